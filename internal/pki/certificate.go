@@ -1,0 +1,137 @@
+package pki
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/renewal"
+)
+
+// Certificates is the content of one PEM file: a leaf and its chain, or a set of CAs.
+// The first is the one that pairs with a key.
+type Certificates []*x509.Certificate
+
+// ParseCertificates reads one or more certificates, and drops repeats.
+func ParseCertificates(text string) (Certificates, error) {
+	blocks, err := decodePublicPEM(text, "certificate")
+	if err != nil {
+		return nil, err
+	}
+	var certs Certificates
+	for i, block := range blocks {
+		if block.Type != "CERTIFICATE" && block.Type != "X509 CERTIFICATE" {
+			return nil, fmt.Errorf("the value holds a %s block where a certificate belongs; give the signed certificate, as `openssl x509` prints it", block.Type)
+		}
+		cert, err := x509.ParseCertificate(block.Bytes)
+		if err != nil {
+			return nil, fmt.Errorf("certificate %d is damaged (%w); copy it again", i+1, err)
+		}
+		if err := checkStrength(cert.PublicKey); err != nil {
+			return nil, fmt.Errorf("certificate %s: %w", Name(cert), err)
+		}
+		if !slices.ContainsFunc(certs, cert.Equal) {
+			certs = append(certs, cert)
+		}
+	}
+	return certs, nil
+}
+
+// ParseCAs reads certificates that must all be able to sign.
+func ParseCAs(text string) (Certificates, error) {
+	certs, err := ParseCertificates(text)
+	if err != nil {
+		return nil, err
+	}
+	for _, cert := range certs {
+		if !cert.IsCA {
+			return nil, fmt.Errorf("certificate %s is a leaf (CA:FALSE), not a CA; give the certificate of its issuer, %q", Name(cert), cert.Issuer.String())
+		}
+		// Without the extension every usage is allowed (RFC 5280, 4.2.1.3).
+		if cert.KeyUsage != 0 && cert.KeyUsage&x509.KeyUsageCertSign == 0 {
+			return nil, fmt.Errorf("CA %s may not sign: its key usage lacks keyCertSign (cert_signing in hashicorp/tls); reissue it with that usage", Name(cert))
+		}
+	}
+	return certs, nil
+}
+
+// PEM encodes the certificates in order.
+func (c Certificates) PEM() string {
+	var text strings.Builder
+	for _, cert := range c {
+		text.WriteString(encodePEM("CERTIFICATE", cert.Raw))
+	}
+	return text.String()
+}
+
+// CheckKey refuses a key that does not belong to the first certificate.
+func (c Certificates) CheckKey(key Key) error {
+	switch i := slices.IndexFunc(c, func(cert *x509.Certificate) bool { return key.Fits(cert.PublicKey) }); {
+	case i < 0:
+		return fmt.Errorf("the private key does not match certificate %s; give the key that belongs to it", Name(c[0]))
+	case i > 0:
+		return fmt.Errorf("the private key belongs to certificate %d (%s), but the first one (%s) is used with it; put that certificate first", i+1, Name(c[i]), Name(c[0]))
+	}
+	return nil
+}
+
+// Anchor returns the certificate among c that vouches for chain, or nil. It follows
+// signatures only: the dates play no part, so the answer does not depend on the clock.
+func (c Certificates) Anchor(chain Certificates) *x509.Certificate {
+	for i, cert := range chain {
+		if i > 0 && !IssuedBy(chain[i-1], cert) {
+			return nil
+		}
+		for _, ca := range c {
+			if SameCA(cert, ca) || IssuedBy(cert, ca) {
+				return ca
+			}
+		}
+	}
+	return nil
+}
+
+// IssuedBy reports whether ca signed cert under its present name.
+func IssuedBy(cert, ca *x509.Certificate) bool {
+	return bytes.Equal(cert.RawIssuer, ca.RawSubject) && cert.CheckSignatureFrom(ca) == nil
+}
+
+// SameCA reports whether two certificates are one CA, perhaps renewed: same name, same key.
+func SameCA(a, b *x509.Certificate) bool {
+	return a.IsCA && b.IsCA && bytes.Equal(a.RawSubject, b.RawSubject) && SameKey(a.PublicKey, b.PublicKey)
+}
+
+// IsRoot reports whether cert names itself as its issuer. It does not check the signature.
+func IsRoot(cert *x509.Certificate) bool {
+	return bytes.Equal(cert.RawIssuer, cert.RawSubject) &&
+		(len(cert.AuthorityKeyId) == 0 || bytes.Equal(cert.AuthorityKeyId, cert.SubjectKeyId))
+}
+
+// CheckRoot refuses a root whose own signature does not hold. Damage may have hit its names
+// or its key identifiers, so either one is enough to take it for a root.
+func CheckRoot(cert *x509.Certificate) error {
+	seemsRoot := bytes.Equal(cert.RawIssuer, cert.RawSubject) || len(cert.AuthorityKeyId) == 0 || bytes.Equal(cert.AuthorityKeyId, cert.SubjectKeyId)
+	if seemsRoot && cert.CheckSignature(cert.SignatureAlgorithm, cert.RawTBSCertificate, cert.Signature) != nil {
+		return errors.New("the certificate's own signature does not verify")
+	}
+	return nil
+}
+
+// SpanOf is the time in which cert is valid.
+func SpanOf(cert *x509.Certificate) renewal.Span {
+	return renewal.Span{Start: cert.NotBefore, End: cert.NotAfter}
+}
+
+// Name identifies cert in a message.
+func Name(cert *x509.Certificate) string { return fmt.Sprintf("%q", cert.Subject.String()) }
+
+// DiscoveryHash is the pin that `kubeadm join` takes: SHA-256 of the public key (RFC 7469).
+func DiscoveryHash(cert *x509.Certificate) string {
+	sum := sha256.Sum256(cert.RawSubjectPublicKeyInfo)
+	return "sha256:" + hex.EncodeToString(sum[:])
+}

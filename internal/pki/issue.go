@@ -1,0 +1,119 @@
+package pki
+
+import (
+	"crypto"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/asn1"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/renewal"
+)
+
+var (
+	oidKeyUsage         = asn1.ObjectIdentifier{2, 5, 29, 15}
+	oidSubjectAltName   = asn1.ObjectIdentifier{2, 5, 29, 17}
+	oidBasicConstraints = asn1.ObjectIdentifier{2, 5, 29, 19}
+	oidAuthorityKeyID   = asn1.ObjectIdentifier{2, 5, 29, 35}
+	oidExtKeyUsage      = asn1.ObjectIdentifier{2, 5, 29, 37}
+)
+
+// Order is one certificate to be signed.
+type Order struct {
+	Spec Spec
+	Key  Key
+	Now  time.Time
+	Life time.Duration
+	// Renews is the CA certificate that this one extends with the same key. Its key
+	// identifier and its extensions carry over, and so do the raw bytes of its subject
+	// unless Spec names another: verifiers match issuers by those bytes.
+	Renews *x509.Certificate
+}
+
+// SelfSign makes a root.
+func SelfSign(order Order) (*x509.Certificate, error) {
+	template, err := order.template()
+	if err != nil {
+		return nil, err
+	}
+	template.AuthorityKeyId = template.SubjectKeyId
+	return sign(template, template, order.Key.Public(), order.Key)
+}
+
+// Issue signs a certificate, which ends no later than the issuer does.
+func (i Issuer) Issue(order Order) (*x509.Certificate, error) {
+	if err := errors.Join(i.CheckTime(order.Now), i.CheckSpec(order.Spec), i.Certs.CheckKey(i.Key)); err != nil {
+		return nil, err
+	}
+	template, err := order.template()
+	if err != nil {
+		return nil, err
+	}
+	if template.NotAfter.After(i.End()) {
+		template.NotAfter = i.End()
+	}
+	// A CA without a key identifier is named by the one that it will get if it is renewed here.
+	if template.AuthorityKeyId = i.Certs[0].SubjectKeyId; len(template.AuthorityKeyId) == 0 {
+		if template.AuthorityKeyId, err = keyID(i.Certs[0].PublicKey); err != nil {
+			return nil, err
+		}
+	}
+	return sign(template, i.Certs[0], order.Key.Public(), i.Key)
+}
+
+func (o Order) template() (*x509.Certificate, error) {
+	id, err := keyID(o.Key.Public())
+	if err != nil {
+		return nil, err
+	}
+	span := renewal.NewSpan(o.Now, o.Life)
+	// With no SerialNumber, crypto/x509 draws a random one of 159 bits.
+	template := &x509.Certificate{
+		Subject:               o.Spec.subject(),
+		DNSNames:              o.Spec.Names.DNS,
+		IPAddresses:           o.Spec.Names.netIPs(),
+		NotBefore:             span.Start,
+		NotAfter:              span.End,
+		KeyUsage:              o.Spec.keyUsage(AlgorithmOf(o.Key.Public())),
+		ExtKeyUsage:           o.Spec.Usage.extended(),
+		BasicConstraintsValid: true,
+		IsCA:                  o.Spec.Usage&CA != 0,
+		SubjectKeyId:          id,
+	}
+	if old := o.Renews; old != nil {
+		sameSubject := len(o.Spec.SubjectDrift(SpecOf(old))) == 0
+		if sameSubject {
+			template.RawSubject, template.DNSNames = old.RawSubject, nil
+		}
+		if len(old.SubjectKeyId) > 0 {
+			template.SubjectKeyId = old.SubjectKeyId
+		}
+		for _, extension := range old.Extensions {
+			if !extension.Id.Equal(oidAuthorityKeyID) && (sameSubject || !extension.Id.Equal(oidSubjectAltName)) {
+				template.ExtraExtensions = append(template.ExtraExtensions, extension)
+			}
+		}
+	}
+	return template, nil
+}
+
+func sign(template, parent *x509.Certificate, public crypto.PublicKey, signer Key) (*x509.Certificate, error) {
+	der, err := x509.CreateCertificate(rand.Reader, template, parent, public, signer.signer)
+	if err != nil {
+		return nil, fmt.Errorf("signing the certificate: %w", err)
+	}
+	return x509.ParseCertificate(der)
+}
+
+// keyID is a SHA-256 of the public key, cut to the usual 160 bits (RFC 7093, 2).
+func keyID(key crypto.PublicKey) ([]byte, error) {
+	der, err := x509.MarshalPKIXPublicKey(key)
+	if err != nil {
+		return nil, fmt.Errorf("encoding a public key: %w", err)
+	}
+	sum := sha256.Sum256(der)
+	return sum[:20], nil
+}
