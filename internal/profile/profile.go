@@ -1,0 +1,162 @@
+// Package profile is the catalogue of roles in a Kubernetes PKI: for each, the subject,
+// usages and default names of its certificate, the CA that signs it, where its files
+// go, and which flags name them.
+//
+// Lookup finds a role, and Profile.Spec turns it and a user's Inputs into a pki.Spec.
+// The rows are in catalogue.go; a new role is a new row.
+package profile
+
+import (
+	"crypto/x509"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
+)
+
+// Kind is the form in which a role's credential is kept.
+type Kind uint8
+
+// Kinds can be combined to look a profile up among several.
+const (
+	Leaf Kind = 1 << iota
+	Kubeconfig
+	// Authority is the request for an intermediate CA.
+	Authority
+)
+
+// Role is a kind of node.
+type Role string
+
+// The kinds of node.
+const (
+	ControlPlane Role = "control-plane"
+	Worker       Role = "worker"
+	EtcdNode     Role = "etcd"
+)
+
+// Component is a program that reads files from a bundle.
+type Component string
+
+// The components, named as their programs are.
+const (
+	Etcd              Component = "etcd"
+	APIServer         Component = "kube-apiserver"
+	ControllerManager Component = "kube-controller-manager"
+	Scheduler         Component = "kube-scheduler"
+	Kubelet           Component = "kubelet"
+	KubeProxy         Component = "kube-proxy"
+)
+
+// Flag is a command-line flag, without its dashes, that names a file.
+type Flag struct {
+	Component Component
+	Name      string
+}
+
+// Profile is one row of the catalogue.
+type Profile struct {
+	Name string
+	Kind Kind
+	// Signer is empty for free-form profiles, which have no place on a node.
+	Signer CAName
+	// Path is a kubeconfig's file, or a leaf's without ".crt" and ".key".
+	Path string
+	// Flags name the certificate or the kubeconfig, and KeyFlags the key.
+	Flags, KeyFlags []Flag
+	// Roles are the nodes that may hold it. Unless it is Optional they must, or else hold
+	// the signer's key, with which kubeadm makes it.
+	Roles    []Role
+	Optional bool
+	// EtcdMember marks what a control plane holds only while it runs etcd itself.
+	EtcdMember bool
+	// Token marks a kubeconfig that holds a token and no certificate.
+	Token bool
+
+	// commonName may end in nodeMark.
+	commonName string
+	groups     []string
+	usage      pki.Usage
+	// hosts are the SANs that every certificate of the profile has.
+	hosts []pki.Host
+	// authorized marks a subject to which the cluster grants rights, so that it must be exact.
+	authorized bool
+	// takes lists the arguments that the profile uses, and needs those it cannot do without.
+	takes, needs []Argument
+}
+
+const nodeMark = "{node}"
+
+// All lists the profiles of the given kinds. They are copies, which the caller may change.
+func All(kinds Kind) []Profile {
+	return slices.DeleteFunc(catalogue(), func(p Profile) bool { return p.Kind&kinds == 0 })
+}
+
+// Names lists the names of the profiles of the given kinds.
+func Names(kinds Kind) []string {
+	var names []string
+	for _, p := range All(kinds) {
+		names = append(names, p.Name)
+	}
+	return names
+}
+
+// Lookup finds a profile of one of the given kinds.
+func Lookup(name string, kinds Kind) (Profile, error) {
+	for _, p := range catalogue() {
+		if p.Name != strings.ToLower(pki.Trim(name)) {
+			continue
+		}
+		if p.Kind&kinds != 0 {
+			return p, nil
+		}
+		resource := map[Kind]string{Leaf: "k8spki_leaf_cert", Kubeconfig: "k8spki_kubeconfig", Authority: "k8spki_ca"}[p.Kind]
+		return Profile{}, fmt.Errorf("profile %q does not belong here: it is made by %s; use that, or one of %s", p.Name, resource, pki.List(Names(kinds)))
+	}
+	return Profile{}, fmt.Errorf("%s is not a profile; use one of %s", pki.Quote(name), pki.List(Names(kinds)))
+}
+
+// File is the path of the profile's certificate or kubeconfig.
+func (p Profile) File() string {
+	if p.Kind == Leaf {
+		return p.Path + ".crt"
+	}
+	return p.Path
+}
+
+// Check refuses a certificate, signed by anyone, that could not do the profile's job.
+func (p Profile) Check(cert *x509.Certificate) error {
+	if cert.IsCA {
+		return fmt.Errorf("certificate %s is a CA, where profile %q needs a leaf; issue one from it", pki.Name(cert), p.Name)
+	}
+	if !pki.Allows(cert, p.usage) {
+		return fmt.Errorf("certificate %s lacks the extended key usage of profile %q (%s); issue it with that profile",
+			pki.Name(cert), p.Name, strings.Join(p.usage.Strings(), " and "))
+	}
+	have := pki.SpecOf(cert)
+	if err := checkSubject(have.CommonName, have.Organizations, p.usage); err != nil || !p.authorized {
+		return err
+	}
+	prefix, perNode := strings.CutSuffix(p.commonName, nodeMark)
+	if have.CommonName != p.commonName && (!perNode || !strings.HasPrefix(have.CommonName, prefix)) {
+		return fmt.Errorf("certificate %s does not have the common name of profile %q, which is %q; issue it with that profile", pki.Name(cert), p.Name, p.commonName)
+	}
+	for _, group := range p.groups {
+		// kubeadm put its admin in system:masters until 1.28, and that grants no less.
+		if !slices.Contains(have.Organizations, group) && (group != clusterAdmins || !slices.Contains(have.Organizations, Masters)) {
+			return fmt.Errorf("certificate %s lacks the group %q of profile %q; issue it with that profile", pki.Name(cert), group, p.Name)
+		}
+	}
+	return nil
+}
+
+// IsAdmin reports whether cert belongs to one of kubeadm's administrator groups.
+func IsAdmin(cert *x509.Certificate) bool {
+	return slices.Contains(cert.Subject.Organization, Masters) || slices.Contains(cert.Subject.Organization, clusterAdmins)
+}
+
+// NodeOf returns the node that cert identifies, if it is a kubelet's.
+func NodeOf(cert *x509.Certificate) (string, bool) {
+	return strings.CutPrefix(cert.Subject.CommonName, nodePrefix)
+}
