@@ -1,0 +1,132 @@
+// Package bundle checks that the parts of a node's PKI fit together, and lays them out
+// as kubeadm does.
+//
+// Parts.Read parses and cross-checks the parts; Build does that and also checks them
+// against a kind of node, and returns its files and what can be derived from them.
+// Nothing here makes a key or depends on the time. Errors are pki.InputErrors.
+package bundle
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
+	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
+	"github.com/k8spki/terraform-provider-k8spki/internal/userdata"
+)
+
+// Request describes one node. Empty strings stand for the defaults.
+type Request struct {
+	Parts
+	Role, Format, Platform string
+	BaseConfig             string
+	// ExtraFiles maps paths to contents, and FileModes some of those paths to octal modes.
+	ExtraFiles, FileModes map[string]string
+}
+
+// Bundle is one node's files.
+type Bundle struct {
+	// Files are sorted by path.
+	Files       []File
+	UserData    userdata.Result
+	RenewScript string
+	// CAHashes pin each trusted cluster CA for `kubeadm join`.
+	CAHashes              []string
+	IgnorePreflightErrors []string
+	Warnings              []string
+}
+
+// File is a file, and what the bundle knows about it.
+type File struct {
+	userdata.File
+	// Flags are the command-line flags that name it.
+	Flags []profile.Flag
+	// Certs are the certificates for whose expiry it answers.
+	Certs pki.Certificates
+}
+
+// Build checks a request and lays it out.
+func Build(request Request) (*Bundle, error) {
+	settings, err := request.settings()
+	if err != nil {
+		return nil, err
+	}
+	material, err := request.Read()
+	if err != nil {
+		return nil, err
+	}
+	if err := material.checkNode(settings.role); err != nil {
+		return nil, err
+	}
+	files, err := material.layOut(settings.role, settings.extras)
+	if err != nil {
+		return nil, err
+	}
+	bundle := &Bundle{
+		Files:                 files,
+		RenewScript:           renewScript(files),
+		IgnorePreflightErrors: preflightErrors(files, settings.role),
+		Warnings:              material.Warnings,
+	}
+	if settings.role != profile.EtcdNode {
+		for _, ca := range material.CAs[profile.ClusterCA].Certs {
+			bundle.CAHashes = append(bundle.CAHashes, pki.DiscoveryHash(ca))
+		}
+	}
+	bundle.UserData, err = userdata.Render(userdata.Request{Files: plain(files), Format: settings.format, Platform: settings.platform, Base: request.BaseConfig})
+	if size := (userdata.SizeError{}); errors.As(err, &size) {
+		return nil, pki.Blame("platform", "%w; to make it fit, %s", err, material.remedies(request))
+	}
+	if err != nil {
+		return nil, pki.Blame("base_config", "%w", err)
+	}
+	return bundle, nil
+}
+
+func plain(files []File) []userdata.File {
+	list := make([]userdata.File, len(files))
+	for i, file := range files {
+		list[i] = file.File
+	}
+	return list
+}
+
+// Flags maps each component to its flags, and those to paths.
+func (b *Bundle) Flags() map[string]map[string]string {
+	flags := map[string]map[string]string{}
+	for _, file := range b.Files {
+		for _, flag := range file.Flags {
+			component := string(flag.Component)
+			if flags[component] == nil {
+				flags[component] = map[string]string{}
+			}
+			flags[component][flag.Name] = file.Path
+		}
+	}
+	return flags
+}
+
+// Fingerprint changes exactly when a file's path, mode or content does.
+func (b *Bundle) Fingerprint() string {
+	hash := sha256.New()
+	for _, file := range b.Files {
+		_, _ = fmt.Fprintf(hash, "%d:%s %o %d:%s", len(file.Path), file.Path, uint32(file.Mode), len(file.Content), file.Content)
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// ExpiresAt is when the first certificate in the bundle expires.
+func (b *Bundle) ExpiresAt() time.Time {
+	var first time.Time
+	for _, file := range b.Files {
+		for _, cert := range file.Certs {
+			if first.IsZero() || cert.NotAfter.Before(first) {
+				first = cert.NotAfter
+			}
+		}
+	}
+	return first
+}

@@ -1,0 +1,271 @@
+package bundle
+
+import (
+	"crypto"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/kubeconfig"
+	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
+	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
+)
+
+// The inputs that errors blame, as users write them.
+const (
+	InputCACerts      = "ca_certs"
+	InputCAKeys       = "ca_keys"
+	InputSAKey        = "service_account_key_pem"
+	InputSAPublicKeys = "service_account_public_keys"
+	InputCertificates = "certificates"
+	InputKubeconfigs  = "kubeconfigs"
+)
+
+// Parts is a cluster's PKI as the user gave it.
+type Parts struct {
+	// Etcd is "stacked", the default, or "external".
+	Etcd                     string
+	CACerts, CAKeys          map[string]string
+	ServiceAccountKey        string
+	ServiceAccountPublicKeys []string
+	Certificates             []Certificate
+	Kubeconfigs              []Kubeconfig
+}
+
+// Certificate is a leaf and its key, in PEM.
+type Certificate struct{ Profile, CertPEM, KeyPEM string }
+
+// Kubeconfig is a kubeconfig file.
+type Kubeconfig struct{ Profile, Raw string }
+
+// Material is Parts parsed, and found to fit together. It need not be complete.
+type Material struct {
+	ExternalEtcd bool
+	// An Issuer's Key is zero unless it was given.
+	CAs               map[profile.CAName]pki.Issuer
+	ServiceAccountKey pki.Key
+	// ServiceAccountPublicKeys begins with the public half of ServiceAccountKey.
+	ServiceAccountPublicKeys []crypto.PublicKey
+	Credentials              []Credential
+	Warnings                 []string
+}
+
+// Credential is a leaf or a kubeconfig.
+type Credential struct {
+	Profile profile.Profile
+	// Chain and Key are empty for a kubeconfig that holds a token.
+	Chain pki.Certificates
+	Key   pki.Key
+	// Config is set for a kubeconfig.
+	Config *kubeconfig.Config
+}
+
+// Input is the argument through which the credential came.
+func (c Credential) Input() string { return inputFor(c.Profile) }
+
+func inputFor(p profile.Profile) string {
+	if p.Kind == profile.Kubeconfig {
+		return InputKubeconfigs
+	}
+	return InputCertificates
+}
+
+// refuse blames an input for what is wrong with a file.
+func refuse(input, file string, err error) error { return pki.Blame(input, "%s: %w", file, err) }
+
+// Precheck reports the faults that show while some values, left empty, are not known yet.
+func (p Parts) Precheck() error {
+	if err := p.checkNames(); err != nil {
+		return err
+	}
+	known := Parts{CACerts: maps.Clone(p.CACerts)}
+	maps.DeleteFunc(known.CACerts, func(_, pem string) bool { return pem == "" })
+	_, err := known.Read()
+	return err
+}
+
+func (p Parts) checkNames() error {
+	if _, err := p.externalEtcd(); err != nil {
+		return err
+	}
+	for _, slots := range []struct {
+		input string
+		pems  map[string]string
+	}{{InputCACerts, p.CACerts}, {InputCAKeys, p.CAKeys}} {
+		for _, name := range slices.Sorted(maps.Keys(slots.pems)) {
+			if _, err := profile.LookupCA(name); err != nil {
+				return pki.Blame(slots.input, "%w", err)
+			}
+		}
+	}
+	return nil
+}
+
+func (p Parts) externalEtcd() (bool, error) {
+	switch strings.ToLower(pki.Trim(p.Etcd)) {
+	case "", "stacked":
+		return false, nil
+	case "external":
+		return true, nil
+	}
+	return false, pki.Blame("etcd", "%s is not a way to run etcd; use stacked or external", pki.Quote(p.Etcd))
+}
+
+// Read parses the parts and checks them against each other.
+func (p Parts) Read() (*Material, error) {
+	if err := p.checkNames(); err != nil {
+		return nil, err
+	}
+	m := &Material{CAs: map[profile.CAName]pki.Issuer{}}
+	m.ExternalEtcd, _ = p.externalEtcd()
+	for _, step := range []func(Parts) error{m.readCAs, m.readServiceAccount, m.readCertificates, m.readKubeconfigs} {
+		if err := step(p); err != nil {
+			return nil, err
+		}
+	}
+	return m, m.checkFit()
+}
+
+func (m *Material) readCAs(p Parts) error {
+	for _, ca := range profile.CAs() {
+		certPEM, hasCert := p.CACerts[string(ca.Name)]
+		keyPEM, hasKey := p.CAKeys[string(ca.Name)]
+		if !hasCert {
+			if hasKey {
+				return refuse(InputCAKeys, ca.Path+".key", fmt.Errorf("the key has no certificate; set ca_certs[%q]", ca.Name))
+			}
+			continue
+		}
+		certs, err := pki.ParseCAs(certPEM)
+		if err == nil {
+			err = checkKubeadmAlgorithms(certs)
+		}
+		if err != nil {
+			return refuse(InputCACerts, ca.Path+".crt", err)
+		}
+		issuer := pki.Issuer{Certs: certs}
+		if hasKey {
+			if issuer.Key, err = readKeyOf(certs, keyPEM); err != nil {
+				return refuse(InputCAKeys, ca.Path+".key", err)
+			}
+		}
+		m.CAs[ca.Name] = issuer
+	}
+	return nil
+}
+
+func readKeyOf(certs pki.Certificates, keyPEM string) (pki.Key, error) {
+	key, err := pki.ParseKey(keyPEM)
+	if err != nil {
+		return key, err
+	}
+	return key, certs.CheckKey(key)
+}
+
+func (m *Material) readServiceAccount(p Parts) (err error) {
+	if p.ServiceAccountKey == "" {
+		if len(pki.Set(p.ServiceAccountPublicKeys)) > 0 {
+			return refuse(InputSAPublicKeys, profile.ServiceAccountPublicKeys().Path, fmt.Errorf("further keys need the signing key beside them; set %s", InputSAKey))
+		}
+		return nil
+	}
+	if m.ServiceAccountKey, err = pki.ParseKey(p.ServiceAccountKey); err == nil {
+		err = checkKubeadmAlgorithm(m.ServiceAccountKey.Public())
+	}
+	if err != nil {
+		return refuse(InputSAKey, profile.ServiceAccountKey().Path, err)
+	}
+	further := map[string]crypto.PublicKey{}
+	for _, text := range pki.Set(p.ServiceAccountPublicKeys) {
+		if err := m.collectPublicKeys(further, text); err != nil {
+			return refuse(InputSAPublicKeys, profile.ServiceAccountPublicKeys().Path, err)
+		}
+	}
+	m.ServiceAccountPublicKeys = []crypto.PublicKey{m.ServiceAccountKey.Public()}
+	for _, encoded := range slices.Sorted(maps.Keys(further)) {
+		m.ServiceAccountPublicKeys = append(m.ServiceAccountPublicKeys, further[encoded])
+	}
+	return nil
+}
+
+// collectPublicKeys files each key under its clean PEM, so that neither order nor spelling matters.
+func (m *Material) collectPublicKeys(into map[string]crypto.PublicKey, text string) error {
+	keys, err := pki.ParsePublicKeys(text)
+	if err != nil {
+		return err
+	}
+	for _, key := range keys {
+		if err := checkKubeadmAlgorithm(key); err != nil {
+			return err
+		}
+		encoded, err := pki.EncodePublicKeys(key)
+		if err != nil {
+			return err
+		}
+		if !m.ServiceAccountKey.Fits(key) {
+			into[encoded] = key
+		}
+	}
+	return nil
+}
+
+func (m *Material) readCertificates(p Parts) error {
+	for i, given := range p.Certificates {
+		row, err := m.lookup(given.Profile, profile.Leaf, i)
+		if err != nil {
+			return pki.Blame(InputCertificates, "%w", err)
+		}
+		leaf := Credential{Profile: row}
+		if leaf.Chain, err = pki.ParseCertificates(given.CertPEM); err != nil {
+			return refuse(InputCertificates, row.File(), err)
+		}
+		if leaf.Key, err = readKeyOf(leaf.Chain, given.KeyPEM); err != nil {
+			return refuse(InputCertificates, row.Path+".key", err)
+		}
+		m.Credentials = append(m.Credentials, leaf)
+	}
+	return nil
+}
+
+func (m *Material) readKubeconfigs(p Parts) error {
+	for i, given := range p.Kubeconfigs {
+		row, err := m.lookup(given.Profile, profile.Kubeconfig, i)
+		if err != nil {
+			return pki.Blame(InputKubeconfigs, "%w", err)
+		}
+		config, err := kubeconfig.Parse(given.Raw)
+		if err != nil {
+			return refuse(InputKubeconfigs, row.File(), err)
+		}
+		m.Credentials = append(m.Credentials, Credential{Profile: row, Chain: config.Chain, Key: config.Key, Config: &config})
+	}
+	return nil
+}
+
+// lookup finds the profile of a list's item, which must have a file that no earlier item took.
+func (m *Material) lookup(name string, kind profile.Kind, index int) (profile.Profile, error) {
+	if name == "" {
+		return profile.Profile{}, fmt.Errorf("item %d has no profile, which says what file it is; set one, or deliver it through extra_files", index)
+	}
+	row, err := profile.Lookup(name, kind)
+	if err != nil {
+		return row, err
+	}
+	if row.Path == "" {
+		return row, fmt.Errorf("profile %q is free-form and has no place in kubeadm's layout; deliver it through extra_files", row.Name)
+	}
+	if _, taken := m.Credential(row.Name); taken {
+		return row, fmt.Errorf("%s: profile %q is given twice; give each profile once, and make one bundle per node", row.File(), row.Name)
+	}
+	return row, nil
+}
+
+// Credential finds the credential of a profile.
+func (m *Material) Credential(name string) (Credential, bool) {
+	at := slices.IndexFunc(m.Credentials, func(c Credential) bool { return c.Profile.Name == name })
+	if at < 0 {
+		return Credential{}, false
+	}
+	return m.Credentials[at], true
+}

@@ -1,0 +1,98 @@
+package bundle
+
+import (
+	"cmp"
+	"io/fs"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
+	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
+	"github.com/k8spki/terraform-provider-k8spki/internal/userdata"
+)
+
+// maxExtraFiles bounds the search for clashing paths, which is quadratic.
+const maxExtraFiles = 1000
+
+// settings are the parts of a Request that hold no PKI.
+type settings struct {
+	role     profile.Role
+	format   userdata.Format
+	platform userdata.Platform
+	extras   []userdata.File
+}
+
+// Precheck reports the faults that show before the certificates are known. Values that
+// are not known yet are empty; the keys of the maps count all the same.
+func (r Request) Precheck() error {
+	s, err := r.settings()
+	if err != nil {
+		return err
+	}
+	if err := userdata.CheckBase(s.format, r.BaseConfig); err != nil {
+		return pki.Blame("base_config", "%w", err)
+	}
+	if err := r.Parts.Precheck(); err != nil {
+		return err
+	}
+	for _, ca := range profile.CAs() {
+		if _, given := r.CAKeys[string(ca.Name)]; given {
+			if err := checkKeyHolder(ca, s.role); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r Request) settings() (s settings, err error) {
+	s.role = profile.Role(strings.ToLower(cmp.Or(pki.Trim(r.Role), string(profile.ControlPlane))))
+	if roles := []profile.Role{profile.ControlPlane, profile.Worker, profile.EtcdNode}; !slices.Contains(roles, s.role) {
+		return s, pki.Blame("role", "%s is not a role; use one of %s", pki.Quote(r.Role), pki.List(roles))
+	}
+	if s.format, err = userdata.ParseFormat(cmp.Or(r.Format, string(userdata.CloudInit))); err != nil {
+		return s, pki.Blame("format", "%w", err)
+	}
+	if r.Platform != "" {
+		if s.platform, err = userdata.LookupPlatform(r.Platform); err != nil {
+			return s, pki.Blame("platform", "%w", err)
+		}
+	}
+	s.extras, err = r.extras()
+	return s, err
+}
+
+func (r Request) extras() ([]userdata.File, error) {
+	if len(r.ExtraFiles) > maxExtraFiles {
+		return nil, pki.Blame("extra_files", "there are %d files, over the limit of %d; have the node download an archive", len(r.ExtraFiles), maxExtraFiles)
+	}
+	var files []userdata.File
+	for _, path := range slices.Sorted(maps.Keys(r.ExtraFiles)) {
+		file := userdata.File{Path: path, Content: r.ExtraFiles[path], Mode: publicMode}
+		if err := userdata.CheckPath(path); err != nil {
+			return nil, pki.Blame("extra_files", "%w", err)
+		}
+		if len(file.Content) > userdata.MaxInput {
+			return nil, pki.Blame("extra_files", "%q has %d bytes, over the limit of 1 MiB; have the node download it", path, len(file.Content))
+		}
+		if strings.Contains(file.Content, "PRIVATE KEY-----") || strings.Contains(file.Content, "client-key-data") {
+			file.Mode = secretMode
+		}
+		if text := r.FileModes[path]; text != "" {
+			mode, err := strconv.ParseUint(pki.Trim(text), 8, 32)
+			if err != nil || mode > uint64(fs.ModePerm) {
+				return nil, pki.Blame("file_modes", "%s is not a mode for %q; write octal digits from \"0000\" to \"0777\", such as \"0600\"", pki.Quote(text), path)
+			}
+			file.Mode = fs.FileMode(mode)
+		}
+		files = append(files, file)
+	}
+	for _, path := range slices.Sorted(maps.Keys(r.FileModes)) {
+		if _, found := r.ExtraFiles[path]; !found {
+			return nil, pki.Blame("file_modes", "%s is not a path in extra_files; add the file, or remove its mode", pki.Quote(path))
+		}
+	}
+	return files, nil
+}
