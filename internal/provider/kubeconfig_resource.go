@@ -1,0 +1,73 @@
+package provider
+
+import (
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/renewal"
+)
+
+const identitiesDescription = " It has exactly one identity: `profile`, `user`, `token`, `client_certificate` or `service_account`."
+
+func newKubeconfig(clock Clock) resource.Resource {
+	return lifecycle[kubeconfigModel, *kubeconfigModel]{name: "kubeconfig", clock: clock, anchors: []string{"cert_pem", "token"}, schema: func() schema.Schema {
+		return schema.Schema{
+			MarkdownDescription: "A kubeconfig and its credential." + identitiesDescription +
+				" A change of identity replaces it, and so does a renewal; any other change rewrites the file in place and keeps the credential.",
+			Attributes: merge(kubeconfigAttributes(true), timingAttributes(leafDefaults())),
+		}
+	}}
+}
+
+type kubeconfigModel struct {
+	kubeconfigFile
+	timing
+}
+
+func (m *kubeconfigModel) read(r *report) {
+	m.kubeconfigFile.read(r, m.ValidityPeriod)
+	m.timing.read(r, leafDefaults())
+	if m.identity == tokenIdentity && given(m.EarlyRenewal) {
+		m.refuseUnused(r, "early_renewal")
+	}
+}
+
+func (m *kubeconfigModel) compare(prior *kubeconfigModel, v *review) {
+	m.kubeconfigIdentity.compare(&prior.kubeconfigIdentity, v)
+}
+
+func (m *kubeconfigModel) keep(r *report)     { m.kubeconfigFile.keep(r) }
+func (m *kubeconfigModel) forecast(v *review) { m.kubeconfigFile.forecast(v) }
+
+func shortLivedDefaults() renewal.Defaults { return renewal.Defaults{Life: time.Hour} }
+
+func shortLivedKubeconfig(clock Clock) twin[shortLivedModel, *shortLivedModel] {
+	return twin[shortLivedModel, *shortLivedModel]{
+		name: "kubeconfig", clock: clock,
+		description: "A kubeconfig with a short-lived credential, issued afresh in every plan and apply, for the kubernetes and helm providers." + identitiesDescription,
+		attributes: func() attributes {
+			return merge(kubeconfigAttributes(false), validityAttributes(shortLivedDefaults(), ""))
+		},
+	}
+}
+
+type shortLivedModel struct {
+	kubeconfigFile
+	validity
+}
+
+func (m *shortLivedModel) precheck(r *report) {
+	m.kubeconfigFile.read(r, m.ValidityPeriod)
+	m.validity.read(r, shortLivedDefaults())
+}
+
+func (m *shortLivedModel) compute(now time.Time, r *report) {
+	v := &review{now: now}
+	if m.precheck(&v.report); !v.HasError() {
+		v.life = m.policy.NewLife()
+		m.setSpan(m.issue(v))
+	}
+	r.Append(v.Diagnostics...)
+}

@@ -1,0 +1,141 @@
+package provider
+
+import (
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/manifest"
+)
+
+func clusterSecrets(clock Clock) twin[secretsModel, *secretsModel] {
+	return twin[secretsModel, *secretsModel]{
+		name: "cluster_secrets", clock: clock,
+		description: "The Secrets from which Cluster API or Kamaji takes a cluster's PKI. " +
+			"It makes the checks of a bundle, and refuses what the target would silently overwrite or break on.",
+		attributes: func() attributes {
+			return merge(partsAttributes(), destinationAttributes(
+				"`cluster-api` or `kamaji`.",
+				"The namespace of the Cluster or TenantControlPlane. Default `default`.",
+				"For `cluster-api`: `ca`, `etcd`, `proxy`, `sa`, and where given `apiserver-etcd-client` and `kubeconfig`. "+
+					"For `kamaji`: `ca`, `front-proxy-ca-certificate`, `sa-certificate`, and where given `api-server-certificate`, "+
+					"`api-server-kubelet-client-certificate` and `front-proxy-client-certificate`."))
+		},
+	}
+}
+
+func hubRegistration(clock Clock) twin[hubModel, *hubModel] {
+	return twin[hubModel, *hubModel]{
+		name: "hub_registration", clock: clock,
+		description: "The objects with which kubefed, Argo CD or Flux reaches a member cluster. " +
+			"It refuses a credential or a setting that the hub would drop, and warns of an administrator's certificate.",
+		attributes: func() attributes {
+			return merge(destinationAttributes(
+				"`kubefed`, `argocd` or `flux`.",
+				"The namespace on the hub. Default `kube-federation-system`, `argocd` or `flux-system`.",
+				"For `kubefed`: `token`. For `argocd`: `cluster`. For `flux`: `kubeconfig`."), attributes{
+				"kubeconfig_raw": secret(required("The member's kubeconfig, best one with the `service_account` identity.")),
+				"objects":        mapOutput("The YAML of whatever is not a Secret, by purpose. For `kubefed`: `cluster`, the KubeFedCluster."),
+			})
+		},
+	}
+}
+
+func destinationAttributes(targets, namespace, purposes string) attributes {
+	return attributes{
+		"target":       required(targets),
+		"cluster_name": required("The cluster's name, with which the objects' names begin."),
+		"namespace":    argument(namespace),
+		"labels":       mapArgument("More labels for every object."),
+		"secrets": schema.MapNestedAttribute{
+			Computed: true, Sensitive: true, NestedObject: secretItem(),
+			MarkdownDescription: "The Secrets by purpose. The purposes are fixed, so a literal set of them can drive `for_each`. " + purposes,
+		},
+		"manifests": secret(output("Every object as multi-document YAML, for `kubectl apply`.")),
+	}
+}
+
+func secretItem() schema.NestedAttributeObject {
+	return schema.NestedAttributeObject{Attributes: attributes{
+		"name":        output("The Secret's name."),
+		"namespace":   output("Its namespace."),
+		"type":        output("Its type."),
+		"labels":      mapOutput("Its labels."),
+		"annotations": mapOutput("Its annotations."),
+		"data":        secretMap(mapOutput("Its data, not encoded.")),
+	}}
+}
+
+// destinationModel is where objects go, and the objects themselves.
+type destinationModel struct {
+	Target      types.String `tfsdk:"target"`
+	ClusterName types.String `tfsdk:"cluster_name"`
+	Namespace   types.String `tfsdk:"namespace"`
+	Labels      types.Map    `tfsdk:"labels"`
+	Secrets     types.Map    `tfsdk:"secrets"`
+	Manifests   types.String `tfsdk:"manifests"`
+}
+
+func (m *destinationModel) destination() manifest.Destination {
+	return manifest.Destination{Target: m.Target.ValueString(), ClusterName: m.ClusterName.ValueString(), Namespace: m.Namespace.ValueString(), Labels: entries(m.Labels)}
+}
+
+// precheck holds valid names in the place of those that are unknown.
+func (m *destinationModel) precheck(r *report, checkTarget func(string) error) {
+	d := m.destination()
+	if m.ClusterName.IsUnknown() {
+		d.ClusterName = "unknown"
+	}
+	r.checkBlamed(d.Check())
+	if given(m.Target) {
+		r.checkBlamed(checkTarget(d.Target))
+	}
+}
+
+func (m *destinationModel) publish(result manifest.Result, r *report) {
+	itemType, _ := secretItem().Type().(types.ObjectType)
+	secrets := map[string]attr.Value{}
+	for purpose, s := range result.Secrets {
+		secrets[purpose] = types.ObjectValueMust(itemType.AttrTypes, map[string]attr.Value{
+			"name": types.StringValue(s.Name), "namespace": types.StringValue(s.Namespace), "type": types.StringValue(s.Type),
+			"labels": mapValue(s.Labels), "annotations": mapValue(s.Annotations), "data": mapValue(s.Data),
+		})
+	}
+	text, err := result.YAML()
+	r.checkBlamed(err)
+	r.warnAll("Check what "+m.Target.ValueString()+" gets for "+m.ClusterName.String(), result.Warnings)
+	m.Secrets, m.Manifests = types.MapValueMust(itemType, secrets), types.StringValue(text)
+}
+
+type secretsModel struct {
+	destinationModel
+	partsModel
+}
+
+func (m *secretsModel) precheck(r *report) {
+	m.destinationModel.precheck(r, manifest.CheckSecretsTarget)
+	r.checkBlamed(m.parts().Precheck())
+}
+
+func (m *secretsModel) compute(now time.Time, r *report) {
+	if result, err := manifest.ClusterSecrets(m.destination(), m.parts(), now); r.checkBlamed(err) {
+		m.publish(result, r)
+	}
+}
+
+type hubModel struct {
+	destinationModel
+	Kubeconfig types.String `tfsdk:"kubeconfig_raw"`
+	Objects    types.Map    `tfsdk:"objects"`
+}
+
+func (m *hubModel) precheck(r *report) { m.destinationModel.precheck(r, manifest.CheckHubTarget) }
+
+func (m *hubModel) compute(_ time.Time, r *report) {
+	if result, err := manifest.HubRegistration(m.destination(), m.Kubeconfig.ValueString()); r.checkBlamed(err) {
+		m.publish(result, r)
+		m.Objects = mapValue(result.Objects)
+	}
+}

@@ -1,0 +1,67 @@
+package provider
+
+import (
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/bundle"
+)
+
+// partsAttributes are the inputs that a bundle and a set of cluster Secrets share. The
+// children of the lists are optional because Terraform holds required ones against an
+// object that is still unknown; package bundle checks them.
+func partsAttributes() attributes {
+	caCerts := mapArgument("CA certificates, keyed `cluster`, `etcd` and `front-proxy`. Every certificate in a value is trusted, and the first one signs.")
+	caCerts.Optional, caCerts.Required = false, true
+	return attributes{
+		"etcd":                        argument("`stacked` (default) or `external`."),
+		"ca_certs":                    caCerts,
+		"ca_keys":                     secretMap(mapArgument("CA keys, keyed like `ca_certs`. A key is delivered only where it is named here.")),
+		"service_account_key_pem":     secret(argument("The key that signs service-account tokens. Its public half is always delivered with it.")),
+		"service_account_public_keys": listArgument("Further public keys whose tokens are accepted, during a rotation."),
+		"certificates": schema.ListNestedAttribute{
+			Optional: true, MarkdownDescription: "Leaves, one for each profile. Whole `k8spki_leaf_cert` resources fit.",
+			NestedObject: schema.NestedAttributeObject{Attributes: attributes{
+				"profile":         argument("The profile, which says what file it is. Required."),
+				"cert_pem":        argument("The certificate, and any intermediates after it. Required."),
+				"private_key_pem": secret(argument("Its key. Required.")),
+			}},
+		},
+		"kubeconfigs": schema.ListNestedAttribute{
+			Optional: true, MarkdownDescription: "Kubeconfigs, one for each profile. Whole `k8spki_kubeconfig` resources fit.",
+			NestedObject: schema.NestedAttributeObject{Attributes: attributes{
+				"profile":        argument("The profile, which says what file it is. Required."),
+				"kubeconfig_raw": secret(argument("The file. Required.")),
+			}},
+		},
+	}
+}
+
+type partsModel struct {
+	Etcd                     types.String `tfsdk:"etcd"`
+	CACerts                  types.Map    `tfsdk:"ca_certs"`
+	CAKeys                   types.Map    `tfsdk:"ca_keys"`
+	ServiceAccountKey        types.String `tfsdk:"service_account_key_pem"`
+	ServiceAccountPublicKeys types.List   `tfsdk:"service_account_public_keys"`
+	Certificates             types.List   `tfsdk:"certificates"`
+	Kubeconfigs              types.List   `tfsdk:"kubeconfigs"`
+}
+
+func (m *partsModel) parts() bundle.Parts {
+	parts := bundle.Parts{
+		Etcd:              m.Etcd.ValueString(),
+		CACerts:           entries(m.CACerts),
+		CAKeys:            entries(m.CAKeys),
+		ServiceAccountKey: m.ServiceAccountKey.ValueString(),
+	}
+	parts.ServiceAccountPublicKeys, _ = items(m.ServiceAccountPublicKeys)
+	text := func(object types.Object, name string) string { return childString(object, name).ValueString() }
+	for _, item := range objects(m.Certificates) {
+		parts.Certificates = append(parts.Certificates,
+			bundle.Certificate{Profile: text(item, "profile"), CertPEM: text(item, "cert_pem"), KeyPEM: text(item, "private_key_pem")})
+	}
+	for _, item := range objects(m.Kubeconfigs) {
+		parts.Kubeconfigs = append(parts.Kubeconfigs, bundle.Kubeconfig{Profile: text(item, "profile"), Raw: text(item, "kubeconfig_raw")})
+	}
+	return parts
+}

@@ -1,0 +1,84 @@
+// Package provider translates between Terraform and the plain Go of the packages below it.
+//
+// New is the entry point. Every managed resource is a model plugged into the one
+// lifecycle in lifecycle.go, and every data source shares a model with its ephemeral
+// twin through twin.go. Read those two files first.
+package provider
+
+import (
+	"context"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
+	"github.com/hashicorp/terraform-plugin-framework/function"
+	"github.com/hashicorp/terraform-plugin-framework/provider"
+	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+)
+
+// Address is the provider's source address.
+const Address = "registry.terraform.io/k8spki/k8spki"
+
+const typePrefix = "k8spki_"
+
+// Clock tells the time.
+type Clock func() time.Time
+
+// New returns the provider's constructor.
+func New(version string, clock Clock) func() provider.Provider {
+	return func() provider.Provider { return &k8spki{version: version, clock: clock} }
+}
+
+type k8spki struct {
+	version string
+	clock   Clock
+}
+
+var (
+	_ provider.ProviderWithEphemeralResources = (*k8spki)(nil)
+	_ provider.ProviderWithFunctions          = (*k8spki)(nil)
+)
+
+func (p *k8spki) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provider.MetadataResponse) {
+	resp.TypeName, resp.Version = "k8spki", p.version
+}
+
+func (*k8spki) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
+	resp.Schema = schema.Schema{MarkdownDescription: "Owns a Kubernetes cluster's PKI: CAs, component certificates, kubeconfigs, " +
+		"and the bundle that carries them into user-data or Secrets. It uses no network and no files, and has no settings."}
+}
+
+func (*k8spki) Configure(context.Context, provider.ConfigureRequest, *provider.ConfigureResponse) {}
+
+func (p *k8spki) Resources(context.Context) []func() resource.Resource {
+	return constructors(
+		newCA(p.clock), newLeafCert(p.clock), newKubeconfig(p.clock),
+		newServiceAccountKey(p.clock), newBootstrapToken(p.clock), newCertRequest(p.clock), newRotation(),
+	)
+}
+
+func (p *k8spki) DataSources(context.Context) []func() datasource.DataSource {
+	return constructors(clusterBundle(p.clock).stored(), clusterSecrets(p.clock).stored(), hubRegistration(p.clock).stored())
+}
+
+func (p *k8spki) EphemeralResources(context.Context) []func() ephemeral.EphemeralResource {
+	return constructors(
+		clusterBundle(p.clock).ephemeral(), clusterSecrets(p.clock).ephemeral(), hubRegistration(p.clock).ephemeral(),
+		shortLivedKubeconfig(p.clock).ephemeral(),
+	)
+}
+
+func (*k8spki) Functions(context.Context) []func() function.Function {
+	return constructors(parseCertificateFunction(), caCertHashFunction(), parseEndpointFunction(), parseSANsFunction(), clusterBundleFunction())
+}
+
+// constructors hands the framework the same value every time, which is safe because none
+// of them holds anything that changes.
+func constructors[T any](values ...T) []func() T {
+	list := make([]func() T, len(values))
+	for i, value := range values {
+		list[i] = func() T { return value }
+	}
+	return list
+}

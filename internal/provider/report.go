@@ -1,0 +1,59 @@
+package provider
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
+)
+
+// report collects the diagnostics of one call.
+type report struct{ diag.Diagnostics }
+
+// attributePath turns "ca.cert_pem" into a path.
+func attributePath(name string) path.Path {
+	at := path.Empty()
+	for step := range strings.SplitSeq(name, ".") {
+		at = at.AtName(step)
+	}
+	return at
+}
+
+// check reports err, if there is one, against an attribute, and returns whether there was none.
+func (r *report) check(attribute string, err error) bool {
+	if err != nil {
+		r.AddAttributeError(attributePath(attribute), "Invalid "+attribute, err.Error()+".")
+	}
+	return err == nil
+}
+
+func (r *report) refuse(attribute, format string, args ...any) {
+	r.check(attribute, fmt.Errorf(format, args...))
+}
+
+// checkBlamed is check for errors that name their own attribute, or have none.
+func (r *report) checkBlamed(err error) bool {
+	if blamed, ok := errors.AsType[*pki.InputError](err); ok {
+		return r.check(blamed.Input, err)
+	}
+	if err != nil {
+		r.AddError("k8spki could not finish", err.Error()+".")
+	}
+	return err == nil
+}
+
+// warnAll reports warnings whose text starts with what they are about. Terraform folds
+// warnings with equal summaries, so that goes into the summary.
+func (r *report) warnAll(summary string, warnings []string) {
+	for _, warning := range warnings {
+		if file, _, found := strings.Cut(warning, ": "); found && strings.HasPrefix(file, "/") {
+			r.AddWarning(summary+": "+file, warning+".")
+		} else {
+			r.AddWarning(summary, warning+".")
+		}
+	}
+}

@@ -1,0 +1,129 @@
+package provider
+
+import (
+	"fmt"
+
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
+	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
+)
+
+// request is the certificate that a configuration asks for.
+type request struct {
+	// spec is complete only if awaits is empty.
+	spec pki.Spec
+	// awaits names the arguments that it depends on and that are not known yet.
+	awaits []string
+}
+
+// inputs gathers profile.Inputs from Terraform's values.
+type inputs struct{ profile.Inputs }
+
+func (in *inputs) text(name profile.Argument, value types.String) *string {
+	if value.IsUnknown() {
+		in.Pending = append(in.Pending, name)
+	}
+	return optional(value)
+}
+
+func (in *inputs) list(name profile.Argument, value types.List) []string {
+	known, pending := items(value)
+	if pending {
+		in.Pending = append(in.Pending, name)
+	}
+	return known
+}
+
+func (in *inputs) request(p profile.Profile) (request, error) {
+	spec, err := p.Spec(in.Inputs)
+	want := request{spec: spec}
+	for _, argument := range p.Awaits(in.Inputs) {
+		want.awaits = append(want.awaits, string(argument))
+	}
+	return want, err
+}
+
+// compare records how have differs from the request, which these attributes shape.
+func (want request) compare(have pki.Spec, v *review, attributes ...string) {
+	for _, attribute := range want.awaits {
+		v.unknown(attribute)
+	}
+	if len(want.awaits) == 0 {
+		v.reissue(want.spec.Drift(have), attributes...)
+	}
+}
+
+// profiled holds the arguments with which a profile shapes a certificate or a request.
+type profiled struct {
+	Profile       types.String `tfsdk:"profile"`
+	NodeName      types.String `tfsdk:"node_name"`
+	SANs          types.List   `tfsdk:"sans"`
+	ServiceCIDRs  types.List   `tfsdk:"service_cidrs"`
+	ClusterDomain types.String `tfsdk:"cluster_domain"`
+	CommonName    types.String `tfsdk:"common_name"`
+	Groups        types.List   `tfsdk:"groups"`
+	DNSNames      types.List   `tfsdk:"dns_names"`
+	IPAddresses   types.List   `tfsdk:"ip_addresses"`
+}
+
+func profiledArguments() []string {
+	return []string{"profile", "node_name", "sans", "service_cidrs", "cluster_domain", "common_name", "groups"}
+}
+
+func profiledAttributes(names []string) attributes {
+	return attributes{
+		"profile":   required("Sets the subject, usages and default names: " + codeList(names) + ". An argument that the profile does not use is an error."),
+		"node_name": argument("The node's name, in lower case. The `etcd-server`, `etcd-peer` and kubelet profiles need it, and `apiserver` takes it."),
+		"sans": listArgument(fmt.Sprintf("Further host names and IP addresses, at most %d in all. Order, case, repeats, commas, URLs and ports make no difference.",
+			pki.MaxNames)),
+		"service_cidrs": listArgument("For `apiserver`: the cluster's service range, or two for dual-stack. The first address of the first range becomes a SAN. " +
+			"Default `" + profile.DefaultServiceCIDR + "`."),
+		"cluster_domain": argument("For `apiserver`: the cluster's DNS domain. Default `" + profile.DefaultClusterDomain + "`."),
+		"common_name":    argument("For the free-form profiles: the common name, which Kubernetes takes for the user. `server` and `peer` default to their first name in sorted order."),
+		"groups":         listArgument("For the free-form profiles and `apiserver-kubelet-client`: the organizations, which Kubernetes takes for groups."),
+		"dns_names":      listOutput("All DNS names, sorted."),
+		"ip_addresses":   listOutput("All IP addresses, sorted."),
+	}
+}
+
+// read returns the request, and sets the outputs that follow from the configuration alone.
+func (p *profiled) read(r *report, kinds profile.Kind) request {
+	p.DNSNames, p.IPAddresses = types.ListUnknown(types.StringType), types.ListUnknown(types.StringType)
+	var in inputs
+	in.NodeName, in.SANs = in.text(profile.NodeName, p.NodeName), in.list(profile.SANs, p.SANs)
+	in.ClusterDomain, in.ServiceCIDRs = in.text(profile.ClusterDomain, p.ClusterDomain), in.list(profile.ServiceCIDRs, p.ServiceCIDRs)
+	in.CommonName, in.Groups = in.text(profile.CommonName, p.CommonName), in.list(profile.Groups, p.Groups)
+	if p.Profile.IsUnknown() {
+		_, err := pki.ParseNames(in.SANs)
+		r.check("sans", err)
+		return request{awaits: []string{"profile"}}
+	}
+	row, err := profile.Lookup(p.Profile.ValueString(), kinds)
+	if !r.check("profile", err) {
+		return request{}
+	}
+	if row.Token {
+		r.refuse("profile", "profile %q has a token and no certificate; use a k8spki_kubeconfig with a k8spki_bootstrap_token", row.Name)
+		return request{}
+	}
+	want, err := in.request(row)
+	if r.checkBlamed(err) && len(want.awaits) == 0 {
+		p.DNSNames, p.IPAddresses = listValue(want.spec.Names.DNS), listValue(want.spec.Names.Addresses())
+	}
+	return want
+}
+
+// describe writes a title such as `apiserver certificate of "cp-1"`.
+func describe(kind, noun string, owners ...types.String) string {
+	title := noun
+	if kind = pki.Trim(kind); kind != "" {
+		title = kind + " " + noun
+	}
+	for _, owner := range owners {
+		if given(owner) {
+			return fmt.Sprintf("%s of %q", title, pki.Trim(owner.ValueString()))
+		}
+	}
+	return title
+}
