@@ -1,0 +1,106 @@
+output "user_data" {
+  description = "By node or pool: the user-data, for an argument that takes text."
+  value       = { for name, bundle in local.bundles : name => bundle.user_data }
+  sensitive   = true
+}
+
+output "user_data_base64" {
+  description = "By node or pool: the user-data in base64, gzipped where the platform and the format allow."
+  value       = { for name, bundle in local.bundles : name => bundle.user_data_base64 }
+  sensitive   = true
+}
+
+output "files" {
+  description = "By node or pool: absolute path to content."
+  value       = { for name, bundle in local.bundles : name => bundle.files }
+  sensitive   = true
+}
+
+output "renew_scripts" {
+  description = "By node or pool: a script that brings a running node up to date."
+  value       = { for name, bundle in local.bundles : name => bundle.renew_script }
+  sensitive   = true
+}
+
+output "fingerprints" {
+  description = "By node or pool: a hash that changes exactly when one of its files does."
+  value       = { for name, bundle in local.bundles : name => nonsensitive(bundle.fingerprint) }
+}
+
+output "ignore_preflight_errors" {
+  description = "By node or pool: the kubeadm checks that its files trip. Its kubeadm configuration lists them already."
+  value       = { for name, bundle in local.bundles : name => nonsensitive(bundle.ignore_preflight_errors) }
+}
+
+output "flags" {
+  description = "By node or pool: component to flag to path, for running the components without kubeadm."
+  value       = { for name, bundle in local.bundles : name => nonsensitive(bundle.flags) }
+}
+
+output "inventory" {
+  description = "By node or pool: the path, subject, issuer, names and expiry of each certificate."
+  value       = { for name, bundle in local.bundles : name => nonsensitive(bundle.inventory) }
+}
+
+output "admin_kubeconfig" {
+  description = "An administrator's kubeconfig that is on no node."
+  value       = k8spki_kubeconfig.admin.kubeconfig_raw
+  sensitive   = true
+}
+
+output "cas" {
+  description = "By name: the `cert_pem` and `private_key_pem` of the CA that signs, which fit a `ca` argument, and the `trusted_ca_pem` for clients."
+  value       = { for name, ca in local.signers : name => merge(ca, { trusted_ca_pem = local.trusted[name] }) }
+  sensitive   = true
+}
+
+output "service_account_key" {
+  description = "The key that signs tokens, with its `key_id` and `jwks`. It fits a `signing_key` argument."
+  value = {
+    public_key_pem  = local.account_key.public_key_pem
+    private_key_pem = local.account_key.private_key_pem
+    key_id          = local.account_key.key_id
+    jwks            = local.account_key.jwks
+  }
+  sensitive = true
+}
+
+output "bootstrap_tokens" {
+  description = "By pool: the `secret_name`, `secret_data` and `secret_manifest` of the Secret that must exist in `kube-system` before the pool's user-data is used."
+  value = {
+    for name, token in k8spki_bootstrap_token.pool : name =>
+    { secret_name = token.secret_name, secret_data = token.secret_data, secret_manifest = token.secret_manifest }
+  }
+  sensitive = true
+}
+
+output "server" {
+  description = "The API's URL."
+  value       = k8spki_kubeconfig.admin.host
+}
+
+output "ca_cert_hash" {
+  description = "kubeadm's discovery hash of the cluster CA that signs."
+  value       = local.ca_hashes[0]
+}
+
+locals {
+  renewing = [
+    k8spki_ca.this, k8spki_leaf_cert.control_plane, k8spki_leaf_cert.kubelet, k8spki_kubeconfig.control_plane,
+    k8spki_kubeconfig.kubelet, { admin = k8spki_kubeconfig.admin }, k8spki_bootstrap_token.pool,
+  ]
+}
+
+# The times are all in UTC, so the first in sorted order is the earliest.
+output "next_renew_at" {
+  description = "When the first certificate or token comes due. A plan after that renews it."
+  value       = sort(flatten([for group in local.renewing : [for item in group : item.renew_at]]))[0]
+}
+
+output "expires_at" {
+  description = "When the first certificate or token expires, those of `existing_cas` included."
+  value = sort(flatten([
+    [for group in local.renewing : [for item in group : item.validity_end_time]],
+    [for bundle in local.bundles : nonsensitive(bundle.expires_at)],
+  ]))[0]
+}

@@ -1,0 +1,243 @@
+variable "cluster_name" {
+  description = "The cluster's name in kubeconfigs and in kubeadm's configuration."
+  type        = string
+  nullable    = false
+}
+
+variable "endpoint" {
+  description = "Where clients reach the API: a host, or a host and port (default 6443). May be unknown until apply."
+  type        = string
+  nullable    = false
+
+  validation {
+    condition     = provider::k8spki::parse_endpoint(var.endpoint).path == ""
+    error_message = "kubeadm's control-plane endpoint cannot have a path; give a host, or a host and port."
+  }
+}
+
+variable "control_planes" {
+  description = "Control-plane nodes by name. The first of `addresses` is the IP address that the node advertises; all become SANs."
+  type = map(object({
+    addresses   = optional(list(string), [])
+    base_config = optional(string)
+    extra_files = optional(map(string), {})
+    file_modes  = optional(map(string), {})
+  }))
+  nullable = false
+
+  validation {
+    condition     = length(var.control_planes) > 0
+    error_message = "A cluster needs a control plane; add one, such as { cp-1 = { addresses = [\"10.0.0.11\"] } }."
+  }
+
+  validation {
+    condition = alltrue([
+      for node in var.control_planes :
+      length(node.addresses) == 0 ? var.issue_on_node : can(regex("^\\s*([0-9.]+|[0-9a-fA-F.]*:[0-9a-fA-F:.]+)\\s*$", node.addresses[0]))
+    ])
+    error_message = "Every control plane's addresses must begin with its IP address, which its certificates hold. If that is known only after boot, set issue_on_node = true."
+  }
+}
+
+variable "workers" {
+  description = "Workers by name, in the form of `control_planes`. `addresses` may be empty."
+  type = map(object({
+    addresses   = optional(list(string), [])
+    base_config = optional(string)
+    extra_files = optional(map(string), {})
+    file_modes  = optional(map(string), {})
+  }))
+  default  = {}
+  nullable = false
+
+  validation {
+    condition     = !anytrue([for name in keys(var.control_planes) : contains(keys(var.workers), name)])
+    error_message = "A worker has the name of a control plane; give every node a name of its own."
+  }
+}
+
+variable "worker_pools" {
+  description = "Autoscaled groups by name. Each gets one user-data, with a bootstrap token, for any number of nodes. Needs `deliver_ca_keys`."
+  type = map(object({
+    base_config    = optional(string)
+    extra_files    = optional(map(string), {})
+    file_modes     = optional(map(string), {})
+    token_validity = optional(string)
+  }))
+  default  = {}
+  nullable = false
+
+  validation {
+    condition     = length(var.worker_pools) == 0 || var.deliver_ca_keys || var.issue_on_node
+    error_message = "A pool's nodes get their certificates from the controller manager, which needs the CA's key; set deliver_ca_keys = true."
+  }
+
+  validation {
+    condition     = !anytrue([for name in keys(var.worker_pools) : contains(concat(keys(var.control_planes), keys(var.workers)), name)])
+    error_message = "A pool has the name of a node, and the outputs hold both by name; rename the pool."
+  }
+}
+
+variable "init_node" {
+  description = "The control plane that runs `kubeadm init` and gets `super-admin.conf`. Set it to `null` once the cluster exists, so that a replaced VM joins instead of founding a second cluster."
+  type        = string
+
+  validation {
+    condition     = var.init_node == null ? true : contains(keys(var.control_planes), var.init_node)
+    error_message = "init_node must be the name of one of control_planes, or null once the cluster exists."
+  }
+}
+
+variable "deliver_ca_keys" {
+  description = "Put the CA keys on the control planes, and so in their user-data. Without them every certificate is issued here, and the cluster's CSR signer is off."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "issue_on_node" {
+  description = "For addresses that are known only after boot: control planes get the CAs alone, keys included, and kubeadm issues and renews the rest."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "existing_cas" {
+  description = "CAs to use instead of new ones, keyed `cluster`, `etcd` or `front-proxy`; a whole `k8spki_ca` fits. A key such as `cluster/1` gives the CA of a later generation."
+  type = map(object({
+    cert_pem        = string
+    private_key_pem = string
+  }))
+  default   = {}
+  nullable  = false
+  sensitive = true
+
+  validation {
+    condition     = alltrue([for key in keys(var.existing_cas) : can(regex("^(cluster|etcd|front-proxy)(/[1-9][0-9]*)?$", key))])
+    error_message = "The keys of existing_cas are cluster, etcd and front-proxy, or one of them with a generation, as in cluster/1."
+  }
+}
+
+variable "service_account_key_pem" {
+  description = "A running cluster's `sa.key`, to use instead of a new key until the first rotation."
+  type        = string
+  default     = null
+  sensitive   = true
+}
+
+variable "ca_rotation" {
+  description = "Rotates the three CAs and the service-account key to `generation` (1, then 2, …) through the phases `trust`, `sign` and `finish`. Keep the last value in place."
+  type = object({
+    generation = number
+    phase      = string
+  })
+  default = null
+
+  validation {
+    condition     = var.ca_rotation == null ? true : contains(["trust", "sign", "finish"], var.ca_rotation.phase) && can(regex("^[1-9][0-9]*$", var.ca_rotation.generation))
+    error_message = "The phase is trust, sign or finish, and the generation a whole number from 1; begin with { generation = 1, phase = \"trust\" }."
+  }
+}
+
+variable "extra_sans" {
+  description = "More names and addresses for the API servers' certificates."
+  type        = list(string)
+  default     = []
+  nullable    = false
+}
+
+variable "service_cidrs" {
+  description = "The service range, or two for dual-stack."
+  type        = list(string)
+  default     = ["10.96.0.0/12"]
+  nullable    = false
+}
+
+variable "pod_cidrs" {
+  description = "The pod range, or two for dual-stack, if the network plugin needs kubeadm to know it."
+  type        = list(string)
+  default     = []
+  nullable    = false
+}
+
+variable "cluster_domain" {
+  description = "The cluster's DNS domain."
+  type        = string
+  default     = "cluster.local"
+  nullable    = false
+}
+
+variable "api_port" {
+  description = "The port on which each API server listens, whatever the endpoint's is."
+  type        = number
+  default     = 6443
+  nullable    = false
+}
+
+variable "key_algorithm" {
+  description = "The algorithm of every certificate's key. A change reissues the leaves; CAs take it up at their next rotation. Default `ECDSA-P256`."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.key_algorithm == null ? true : upper(trimspace(var.key_algorithm)) != "ED25519"
+    error_message = "kubeadm refuses to load Ed25519 keys; use ECDSA-P256 or RSA-2048."
+  }
+}
+
+variable "validity_period" {
+  description = "The life of every certificate but the CAs'. Default `365d`."
+  type        = string
+  default     = null
+}
+
+variable "early_renewal" {
+  description = "Renew those certificates when this much life is left. Default: a third of the life."
+  type        = string
+  default     = null
+}
+
+variable "ca_validity_period" {
+  description = "The life of the CAs, which renew in place with their keys. Default `10y`."
+  type        = string
+  default     = null
+}
+
+variable "format" {
+  description = "`cloud-init` (default), `ignition` or `shell`."
+  type        = string
+  default     = null
+}
+
+variable "platform" {
+  description = "The cloud whose encoding and size limit apply: `aws`, `azure`, `gcp`, `openstack`, `hetzner` or `digitalocean`."
+  type        = string
+  default     = null
+}
+
+variable "kubernetes_version" {
+  description = "kubeadm's `kubernetesVersion`, such as `v1.34.3`. Without it, `kubeadm init` looks up the latest patch of its own release."
+  type        = string
+  default     = null
+}
+
+variable "kubelet_extra_args" {
+  description = "More flags for every kubelet, without dashes."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+}
+
+variable "node_registration" {
+  description = "More fields for every node's `nodeRegistration`, such as `criSocket`."
+  type        = any
+  default     = {}
+  nullable    = false
+}
+
+variable "cluster_configuration" {
+  description = "More fields for kubeadm's `ClusterConfiguration` (v1beta4). Those that must agree with the certificates stay the module's."
+  type        = any
+  default     = {}
+  nullable    = false
+}
