@@ -1,0 +1,61 @@
+# One set of build flags for tests, tools and releases, so that they share Go's build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := -trimpath $(filter-out -trimpath,$(shell go env GOFLAGS))
+
+# Prints the path of each program that is named, installing it into .tools if need be.
+TOOLS := go run ./internal/dev/cmd/tools
+TEST_TOOLS := terraform tofu etcd kube-apiserver kube-controller-manager kube-scheduler kubeadm kubectl \
+	cloud-init shellcheck goreleaser openssl git unshare flock bash \
+	terraform-provider-tls terraform-provider-kubernetes terraform-provider-aws
+
+# Cluster API's library has a module of its own, so that the provider's stays light.
+MODULES := . internal/e2e/clusterapi
+
+.PHONY: demo test install vendor bench fuzz lint vet docs check-docs snapshot vulncheck tools
+
+demo: ## Boot a real control plane from what the provider issues
+	@go run ./internal/dev/cmd/demo
+
+test: tools ## Run every test
+	for module in $(MODULES); do (cd $$module && go test -count=1 -timeout=40m -p=1 -parallel=3 ./...) || exit; done
+
+install: ## Install the provider for this user's Terraform and OpenTofu
+	@go run ./internal/dev/cmd/install
+
+vendor: ## Put the provider into a configuration, for HCP Terraform: make vendor DIR=/path/to/configuration
+	@test -n "$$DIR" || { echo "name the configuration: make vendor DIR=/path/to/configuration" >&2; exit 1; }
+	@go run ./internal/dev/cmd/install -vendor "$$DIR"
+
+bench: ## Compare the module with hashicorp/tls; pass flags in BENCH
+	@go run ./internal/dev/cmd/bench $(BENCH)
+
+FUZZTIME := 30s
+fuzz: ## Fuzz each parser for FUZZTIME
+	for target in pki/FuzzParseNames pki/FuzzParsePEM renewal/FuzzParseDuration userdata/FuzzCloudConfig; do \
+		go test ./internal/$${target%/*} -run='^$$' -fuzz=$${target#*/} -fuzztime=$(FUZZTIME) || exit; done
+
+lint: ## Lint the Go code, the workflows, the scripts and the examples
+	linter=$$($(TOOLS) golangci-lint) && for module in $(MODULES); do (cd $$module && "$$linter" run) || exit; done
+	linter=$$($(TOOLS) actionlint) && "$$linter"
+	linter=$$($(TOOLS) shellcheck) && "$$linter" .ci/run internal/bundle/renew.sh
+	terraform=$$($(TOOLS) terraform) && TF_CLI_CONFIG_FILE=/dev/null "$$terraform" fmt -check -diff -recursive examples
+
+vet: ## Type-check all code, tests too
+	for module in $(MODULES); do (cd $$module && go vet ./...) || exit; done
+
+DOCS := docs
+docs: ## Generate docs/ from the schemas, templates/ and examples/
+	terraform=$$($(TOOLS) terraform) && PATH="$$(dirname "$$terraform"):$$PATH" TF_CLI_CONFIG_FILE=/dev/null CHECKPOINT_DISABLE=1 \
+		go run github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs@v0.25.0 generate --provider-name k8spki --rendered-website-dir $(DOCS) >/dev/null
+
+check-docs: ## Fail if docs/ is not what `make docs` generates
+	rm -rf .tools/docs && $(MAKE) docs DOCS=.tools/docs && diff -ru docs .tools/docs
+
+snapshot: ## Build the release archives for every platform into dist/, unsigned
+	goreleaser=$$($(TOOLS) goreleaser) && "$$goreleaser" release --snapshot --clean --skip=sign
+
+vulncheck: ## Check the dependencies against the Go vulnerability database
+	go run golang.org/x/vuln/cmd/govulncheck@v1.10.0 ./...
+
+tools:
+	@$(TOOLS) $(TEST_TOOLS) >/dev/null

@@ -1,0 +1,189 @@
+// Package acctest runs the provider under real Terraform and OpenTofu, with a clock that
+// the test controls. The provider is served from the test's own process.
+//
+// Start with Each or New, give the Case a configuration, and call Apply or Plan.
+package acctest
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/go-plugin"
+	"github.com/hashicorp/terraform-plugin-framework/providerserver"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/checkout"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/tfrun"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/toolbox"
+	"github.com/k8spki/terraform-provider-k8spki/internal/provider"
+)
+
+// Clock stands still until it is moved.
+type Clock struct{ unix atomic.Int64 }
+
+// Now is the clock's time.
+func (c *Clock) Now() time.Time { return time.Unix(c.unix.Load(), 0).UTC() }
+
+// Set moves the clock to a time.
+func (c *Clock) Set(at time.Time) { c.unix.Store(at.Unix()) }
+
+// Advance moves the clock by a duration.
+func (c *Clock) Advance(by time.Duration) { c.Set(c.Now().Add(by)) }
+
+// Case is one working directory under one engine.
+type Case struct {
+	*tfrun.Workspace
+	// Clock starts at the real time.
+	Clock Clock
+
+	t *testing.T
+	// installed is what the last `init` was for.
+	installed string
+}
+
+// Engines lists what every acceptance test runs under.
+func Engines() []tfrun.Engine { return []tfrun.Engine{tfrun.Terraform, tfrun.OpenTofu} }
+
+// Each runs a test under both engines, with the named hashicorp providers at hand.
+func Each(t *testing.T, test func(*testing.T, *Case), providers ...string) {
+	t.Helper()
+	t.Parallel()
+	for _, engine := range Engines() {
+		t.Run(string(engine), func(t *testing.T) {
+			t.Parallel()
+			test(t, New(t, engine, providers...))
+		})
+	}
+}
+
+// New starts a case with the provider served from this process.
+func New(t *testing.T, engine tfrun.Engine, providers ...string) *Case {
+	t.Helper()
+	var mirrors []string
+	for _, name := range providers {
+		mirrors = append(mirrors, fixture.Program(t, "terraform-provider-"+name))
+	}
+	c := Installed(t, engine, mirrors...)
+	c.Clock.Set(time.Now())
+	c.Env = append(c.Env, "TF_REATTACH_PROVIDERS="+serve(t, c.Clock.Now))
+	return c
+}
+
+// Installed starts a case that takes every provider, ours too, from filesystem mirrors.
+func Installed(t *testing.T, engine tfrun.Engine, mirrors ...string) *Case {
+	t.Helper()
+	workspace, err := tfrun.New(engine, t.TempDir(), mirrors...)
+	fixture.OK(t, err)
+	return &Case{Workspace: workspace, t: t}
+}
+
+func serve(t *testing.T, clock provider.Clock) string {
+	t.Helper()
+	ctx, stop := context.WithCancel(context.Background())
+	started, stopped := make(chan *plugin.ReattachConfig, 1), make(chan struct{})
+	go func() {
+		_ = tf6server.Serve(provider.Address, providerserver.NewProtocol6(provider.New("test", clock)()),
+			tf6server.WithDebug(ctx, started, stopped), tf6server.WithGoPluginLogger(hclog.NewNullLogger()),
+			tf6server.WithLoggingSink(t), tf6server.WithoutLogStderrOverride())
+	}()
+	server := <-started
+	t.Cleanup(func() { stop(); <-stopped })
+	var entries []string
+	for _, host := range toolbox.Hosts() {
+		entries = append(entries, fmt.Sprintf(`"%s/k8spki/k8spki": {"Protocol": "grpc", "ProtocolVersion": 6, "Pid": %d, "Test": true, "Addr": {"Network": %q, "String": %q}}`,
+			host, server.Pid, server.Addr.Network(), server.Addr))
+	}
+	return "{" + strings.Join(entries, ",") + "}"
+}
+
+var needsInit = regexp.MustCompile(`module "\w+"|"(tls|kubernetes)_`)
+
+// Config replaces the configuration. In it, MODULE stands for the cluster module's source.
+func (c *Case) Config(parts ...string) {
+	c.t.Helper()
+	text := strings.ReplaceAll(strings.Join(parts, "\n"), "MODULE", Quote(checkout.Module()))
+	if !strings.Contains(text, "required_providers") {
+		text = tfrun.Requirements + text
+	}
+	c.File("main.tf", text)
+	if wanted := fmt.Sprint(needsInit.FindAllString(text, -1)); wanted != c.installed {
+		c.Must("init")
+		c.installed = wanted
+	}
+}
+
+// File writes a file beside the configuration.
+func (c *Case) File(name, content string) {
+	c.t.Helper()
+	fixture.OK(c.t, c.Write(name, content))
+}
+
+// Read returns a file of the working directory.
+func (c *Case) Read(name string) string {
+	c.t.Helper()
+	text, err := os.ReadFile(filepath.Join(c.Dir, name))
+	fixture.OK(c.t, err)
+	return string(text)
+}
+
+// Variables sets the values of input variables.
+func Variables[V any](c *Case, values map[string]V) {
+	c.t.Helper()
+	c.File("test.auto.tfvars.json", string(fixture.Must(json.Marshal(values))))
+}
+
+// Must runs a command that has to succeed.
+func (c *Case) Must(args ...string) string {
+	c.t.Helper()
+	text, err := c.Run(c.t.Context(), args...)
+	fixture.OK(c.t, err)
+	return text
+}
+
+// Apply applies the configuration, and asserts that the next plan is empty.
+func (c *Case) Apply(args ...string) string {
+	c.t.Helper()
+	text := c.Must(append([]string{"apply", "-auto-approve"}, args...)...)
+	c.Settled()
+	return text
+}
+
+// Settled asserts that a plan is empty, and returns what it printed.
+func (c *Case) Settled(args ...string) string {
+	c.t.Helper()
+	return c.Must(append([]string{"plan", "-detailed-exitcode"}, args...)...)
+}
+
+// Refuses asserts that a plan fails, and says each of the phrases.
+func (c *Case) Refuses(phrases ...string) string {
+	c.t.Helper()
+	text, err := c.Run(c.t.Context(), "plan")
+	if err == nil {
+		c.t.Fatalf("the plan succeeded, but should say %q:\n%s", phrases, text)
+	}
+	fixture.Says(c.t, text, phrases...)
+	return text
+}
+
+// Quote writes text as an HCL string.
+func Quote(text string) string {
+	return strings.NewReplacer("${", "$${", "%{", "%%{").Replace(string(fixture.Must(json.Marshal(text))))
+}
+
+// Output decodes a root output.
+func Output[V any](c *Case, name string) V {
+	c.t.Helper()
+	value, err := tfrun.Output[V](c.Workspace, name)
+	fixture.OK(c.t, err)
+	return value
+}
