@@ -1,5 +1,5 @@
 #!/bin/sh
-# shellcheck disable=SC1003,SC1112,SC2016,SC2317,SC2329
+# shellcheck disable=SC1003,SC1078,SC1079,SC1112,SC2016,SC2317,SC2329
 #
 # Brings a running node's files up to date. renew.go fills in the three lists.
 #

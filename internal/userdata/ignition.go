@@ -24,8 +24,11 @@ type jsonObject map[string]json.RawMessage
 
 // ignitionBase is the part of a user's config that matters to the merge.
 type ignitionBase struct {
-	Ignition struct{ Version string }
-	Storage  struct{ Files, Links, Directories []struct{ Path string } }
+	Ignition struct {
+		Version string
+		Config  struct{ Replace struct{ Source string } }
+	}
+	Storage struct{ Files, Links, Directories []struct{ Path string } }
 }
 
 func ignition(base string, files []File) (string, error) {
@@ -64,6 +67,9 @@ func ignition(base string, files []File) (string, error) {
 func (b ignitionBase) check(files []File) error {
 	if !strings.HasPrefix(b.Ignition.Version, "3.") {
 		return baseErrorf("the configuration's ignition.version is %.16q; give a config of spec 3, such as %q", b.Ignition.Version, ignitionVersion)
+	}
+	if b.Ignition.Config.Replace.Source != "" {
+		return baseErrorf("the configuration replaces itself with another, so Ignition would drop the bundle's files; use ignition.config.merge")
 	}
 	for _, entry := range append(b.Storage.Files, b.Storage.Links...) {
 		if err := checkClash(files, entry.Path); err != nil {

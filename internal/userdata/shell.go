@@ -11,7 +11,7 @@ import (
 // and with tracing off, so that `sh -x` prints no key. Its failure is tested on a line of
 // its own because `( ... ) || exit` would switch off `set -e` inside.
 const (
-	shellPrologue = `# shellcheck disable=SC1003,SC1112,SC2016,SC2030,SC2031
+	shellPrologue = `# shellcheck disable=SC1003,SC1078,SC1079,SC1112,SC2016,SC2030,SC2031
 (
 set -eu +xv
 put() {
