@@ -9,7 +9,8 @@ import (
 
 // partsAttributes are the inputs that a bundle and a set of cluster Secrets share. The
 // children of the lists are optional because Terraform holds required ones against an
-// object that is still unknown; package bundle checks them.
+// object that is still unknown; package bundle checks them. The lists are sensitive as a
+// whole because Terraform and OpenTofu crash on a null item that has a sensitive child.
 func partsAttributes() attributes {
 	caCerts := mapArgument("CA certificates, keyed `cluster`, `etcd` and `front-proxy`. Every certificate in a value is trusted, and the first one signs.")
 	caCerts.Optional, caCerts.Required = false, true
@@ -20,18 +21,18 @@ func partsAttributes() attributes {
 		"service_account_key_pem":     secret(argument("The key that signs service-account tokens. Its public half is always delivered with it.")),
 		"service_account_public_keys": listArgument("Further public keys whose tokens are accepted, during a rotation."),
 		"certificates": schema.ListNestedAttribute{
-			Optional: true, MarkdownDescription: "Leaves, one for each profile. Whole `k8spki_leaf_cert` resources fit.",
+			Optional: true, Sensitive: true, MarkdownDescription: "Leaves, one for each profile. Whole `k8spki_leaf_cert` resources fit.",
 			NestedObject: schema.NestedAttributeObject{Attributes: attributes{
 				"profile":         argument("The profile, which says what file it is. Required."),
 				"cert_pem":        argument("The certificate, and any intermediates after it. Required."),
-				"private_key_pem": secret(argument("Its key. Required.")),
+				"private_key_pem": argument("Its key. Required."),
 			}},
 		},
 		"kubeconfigs": schema.ListNestedAttribute{
-			Optional: true, MarkdownDescription: "Kubeconfigs, one for each profile. Whole `k8spki_kubeconfig` resources fit.",
+			Optional: true, Sensitive: true, MarkdownDescription: "Kubeconfigs, one for each profile. Whole `k8spki_kubeconfig` resources fit.",
 			NestedObject: schema.NestedAttributeObject{Attributes: attributes{
 				"profile":        argument("The profile, which says what file it is. Required."),
-				"kubeconfig_raw": secret(argument("The file. Required.")),
+				"kubeconfig_raw": argument("The file. Required."),
 			}},
 		},
 	}

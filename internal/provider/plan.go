@@ -56,8 +56,7 @@ func (v *review) because(attribute, format string, args ...any) {
 }
 
 func (v *review) unknown(attribute string) {
-	root, _, _ := strings.Cut(attribute, ".")
-	v.because(root, "%s is not known until apply", attribute)
+	v.because(attribute, "%s is not known until apply", attribute)
 }
 
 // ModifyPlan decides, for every resource, between keeping a credential and issuing another.

@@ -14,13 +14,11 @@ import (
 // report collects the diagnostics of one call.
 type report struct{ diag.Diagnostics }
 
-// attributePath turns "ca.cert_pem" into a path.
+// attributePath is the path of "ca" for "ca.cert_pem". Terraform can point at a top-level
+// argument, but for anything inside one it shows only the resource's first line.
 func attributePath(name string) path.Path {
-	at := path.Empty()
-	for step := range strings.SplitSeq(name, ".") {
-		at = at.AtName(step)
-	}
-	return at
+	root, _, _ := strings.Cut(name, ".")
+	return path.Root(root)
 }
 
 // check reports err, if there is one, against an attribute, and returns whether there was none.

@@ -1,0 +1,116 @@
+package provider_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/acctest"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/consumer"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
+)
+
+const (
+	threeCAs = `
+resource "k8spki_ca" "all" {
+  for_each    = toset(["cluster", "etcd", "front-proxy"])
+  common_name = each.key
+}
+locals {
+  certs = { for name, ca in k8spki_ca.all : name => ca.cert_pem }
+  keys  = { for name, ca in k8spki_ca.all : name => ca.private_key_pem }
+}
+`
+	theBundle = "data.k8spki_cluster_bundle.node"
+)
+
+func TestTheBundleChecksWholeResources(t *testing.T) {
+	acctest.Each(t, func(t *testing.T, c *testCase) {
+		use := func(host string) {
+			const issuer = "ca = k8spki_ca.all[\"cluster\"]\n"
+			c.Config(threeCAs, resource("leaf_cert", "leaf", issuer+"profile = \"apiserver\"\nsans = [\"api.example.com\"]"),
+				resource("kubeconfig", "config", issuer+admin+fmt.Sprintf("server = %q", host)), `
+				locals { kubeconfigs = [k8spki_kubeconfig.config, null] }
+				data "k8spki_cluster_bundle" "node" {
+					ca_certs     = local.certs
+					ca_keys      = local.keys
+					certificates = [k8spki_leaf_cert.leaf]
+					kubeconfigs  = local.kubeconfigs
+					extra_files  = {}
+					base_config  = ""
+				}
+				output "bundle" {
+					value     = data.k8spki_cluster_bundle.node
+					sensitive = true
+				}`)
+		}
+		use("api.example.com")
+		c.Apply()
+		type item struct {
+			Path, Subject, Issuer, Expiry string
+			Names                         []string
+		}
+		got := acctest.Output[struct {
+			Files     map[string]string
+			Flags     map[string]map[string]string
+			Paths     []string
+			Inventory []item
+			UserData  string `json:"user_data"`
+			ExpiresAt string `json:"expires_at"`
+		}](c, "bundle")
+		consumer.CheckSchema(t, got.UserData)
+		fixture.Equal(t, "the client CA", got.Files[got.Flags["kube-apiserver"]["client-ca-file"]], c.Attribute(`k8spki_ca.all["cluster"]`, "cert_pem"))
+		fixture.Equal(t, "paths", len(got.Paths), len(got.Files))
+		fixture.Equal(t, "expiry", got.ExpiresAt, c.Attribute(theLeaf, "validity_end_time"))
+		fixture.Equal(t, "inventory", got.Inventory[0], item{"/etc/kubernetes/admin.conf", "CN=kubernetes-admin,O=kubeadm:cluster-admins", "CN=cluster", got.ExpiresAt, []string{}})
+
+		fingerprint := c.Attribute(theBundle, "fingerprint")
+		c.Clock.Advance(100 * day)
+		c.Apply()
+		fixture.Equal(t, "the clock changes nothing", c.Attribute(theBundle, "fingerprint"), fingerprint)
+
+		use("lb.example.com")
+		c.Refuses(`admin.conf: it connects to "lb.example.com", which the API server's certificate lacks`)
+	})
+}
+
+// An ephemeral value cannot be stored, so a postcondition compares it with its twin.
+func TestTwinsGiveTheSameResult(t *testing.T) {
+	acctest.Each(t, func(t *testing.T, c *testCase) {
+		const parts = "ca_certs = local.certs\nca_keys = local.keys\nservice_account_key_pem = " + theKey + ".private_key_pem\n"
+		twins := func(operator string) string {
+			text := threeCAs + accountKey + resource("kubeconfig", "config", "ca = k8spki_ca.all[\"cluster\"]\n"+server+admin)
+			for _, twin := range [][3]string{
+				{"cluster_bundle", parts, "user_data_base64"},
+				{"cluster_secrets", parts + "target = \"cluster-api\"\ncluster_name = \"a\"\n", "manifests"},
+				{"hub_registration", "target = \"argocd\"\ncluster_name = \"a\"\nkubeconfig_raw = " + theConfig + ".kubeconfig_raw\n", "manifests"},
+			} {
+				text += fmt.Sprintf(`
+					data "k8spki_%[1]s" "node" {
+						%[2]s
+					}
+					ephemeral "k8spki_%[1]s" "node" {
+						%[2]s
+						lifecycle {
+							postcondition {
+								condition     = self.%[3]s %[4]s data.k8spki_%[1]s.node.%[3]s
+								error_message = "The twins of %[1]s fail the comparison."
+							}
+						}
+					}`, twin[0], twin[1], twin[2], operator)
+			}
+			return text + `
+				output "same" {
+					value = nonsensitive(data.k8spki_cluster_bundle.node.renew_script == provider::k8spki::cluster_bundle({
+						` + parts + `
+						role = null, etcd = null, service_account_public_keys = null, certificates = null, kubeconfigs = null
+						format = null, platform = null, base_config = null, extra_files = null, file_modes = null
+					}).renew_script)
+				}`
+		}
+		c.Config(twins("=="))
+		fixture.Says(t, c.Apply(), "administrator's certificate")
+		fixture.Equal(t, "the function agrees", acctest.Output[bool](c, "same"), true)
+		c.Config(twins("!="))
+		c.Refuses("twins of cluster_bundle fail", "twins of cluster_secrets fail", "twins of hub_registration fail")
+	})
+}
