@@ -76,14 +76,21 @@ func Build(request Request) (*Bundle, error) {
 			bundle.CAHashes = append(bundle.CAHashes, pki.DiscoveryHash(ca))
 		}
 	}
-	bundle.UserData, err = userdata.Render(userdata.Request{Files: plain(files), Format: settings.format, Platform: settings.platform, Base: request.BaseConfig})
-	if size := (userdata.SizeError{}); errors.As(err, &size) {
-		return nil, pki.Blame("platform", "%w; to make it fit, %s", err, material.remedies(request))
-	}
-	if err != nil {
-		return nil, pki.Blame("base_config", "%w", err)
+	if bundle.UserData, err = request.render(settings, files, material); err != nil {
+		return nil, err
 	}
 	return bundle, nil
+}
+
+func (r Request) render(s settings, files []File, m *Material) (userdata.Result, error) {
+	result, err := userdata.Render(userdata.Request{Files: plain(files), Format: s.format, Platform: s.platform, Base: r.BaseConfig})
+	if errors.As(err, &userdata.SizeError{}) {
+		return result, pki.Blame("platform", "%w; to make it fit, %s", err, m.remedies(r))
+	}
+	if err != nil {
+		return result, pki.Blame("base_config", "%w", err)
+	}
+	return result, nil
 }
 
 func plain(files []File) []userdata.File {

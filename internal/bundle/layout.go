@@ -42,6 +42,11 @@ func (m *Material) layOut(role profile.Role, extras []userdata.File) ([]File, er
 		}
 		files = append(files, newFile(p.File(), text, secretMode, p.Flags, c.Chain))
 	}
+	return addExtras(files, extras)
+}
+
+// addExtras returns all files, sorted by path.
+func addExtras(files []File, extras []userdata.File) ([]File, error) {
 	placed := plain(files)
 	for _, extra := range extras {
 		if other, found := userdata.Clash(placed, extra.Path); found {

@@ -31,9 +31,6 @@ func (r Request) Precheck() error {
 	if err != nil {
 		return err
 	}
-	if err := userdata.CheckBase(s.format, r.BaseConfig); err != nil {
-		return pki.Blame("base_config", "%w", err)
-	}
 	if err := r.Parts.Precheck(); err != nil {
 		return err
 	}
@@ -44,7 +41,37 @@ func (r Request) Precheck() error {
 			}
 		}
 	}
-	return nil
+	files, err := addExtras(r.placeholders(s.role), s.extras)
+	if err != nil {
+		return err
+	}
+	_, err = r.render(s, files, &Material{})
+	return err
+}
+
+// placeholders are the files that the request is sure to have, without their contents.
+func (r Request) placeholders(role profile.Role) []File {
+	var paths []string
+	for _, ca := range profile.CAs() {
+		if r.Role != "" && slices.Contains(ca.Roles, role) {
+			paths = append(paths, ca.Path+".crt")
+		}
+	}
+	for _, given := range r.Certificates {
+		if row, err := profile.Lookup(given.Profile, profile.Leaf); err == nil && row.Path != "" {
+			paths = append(paths, row.File(), row.Path+".key")
+		}
+	}
+	for _, given := range r.Kubeconfigs {
+		if row, err := profile.Lookup(given.Profile, profile.Kubeconfig); err == nil {
+			paths = append(paths, row.File())
+		}
+	}
+	var files []File
+	for _, path := range paths {
+		files = append(files, newFile(path, "", secretMode, nil))
+	}
+	return files
 }
 
 func (r Request) settings() (s settings, err error) {

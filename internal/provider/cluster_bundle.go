@@ -1,12 +1,9 @@
 package provider
 
 import (
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
-	"github.com/hashicorp/terraform-plugin-framework/function"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
@@ -54,6 +51,7 @@ func bundleOutputs() attributes {
 		"ignore_preflight_errors": listOutput("Exactly the checks of `kubeadm join` that these files trip."),
 		"ca_cert_hashes":          listOutput("The discovery hash of each trusted cluster CA."),
 		"fingerprint":             output("A SHA-256 that changes exactly when a file does."),
+		"warnings":                listOutput("What is allowed but probably unwise. The data source also reports each as a warning."),
 		"expires_at":              output("When the first certificate in the bundle expires (RFC 3339)."),
 		"inventory": schema.ListNestedAttribute{
 			Computed: true, MarkdownDescription: "Every certificate in the bundle, in the order of `paths`.",
@@ -100,6 +98,7 @@ type bundleResult struct {
 	Fingerprint           types.String `tfsdk:"fingerprint"`
 	ExpiresAt             types.String `tfsdk:"expires_at"`
 	Inventory             types.List   `tfsdk:"inventory"`
+	Warnings              types.List   `tfsdk:"warnings"`
 }
 
 func (m *bundleInputs) request() bundle.Request {
@@ -109,10 +108,13 @@ func (m *bundleInputs) request() bundle.Request {
 	}
 }
 
-func (m *bundleInputs) precheck(r *report) {
+func (m *bundleInputs) precheck(r *report) { r.checkBlamed(m.knownPart().Precheck()) }
+
+// knownPart is the request without whatever cannot be judged while other parts are unknown.
+func (m *bundleInputs) knownPart() bundle.Request {
 	request := m.request()
 	if m.Format.IsUnknown() {
-		request.BaseConfig = ""
+		request.BaseConfig, request.Platform = "", ""
 	}
 	if m.ExtraFiles.IsUnknown() {
 		request.FileModes = nil
@@ -123,7 +125,7 @@ func (m *bundleInputs) precheck(r *report) {
 			delete(request.CAKeys, name)
 		}
 	}
-	r.checkBlamed(request.Precheck())
+	return request
 }
 
 func (m *bundleModel) compute(_ time.Time, r *report) {
@@ -169,35 +171,6 @@ func newBundleResult(b *bundle.Bundle) bundleResult {
 		Fingerprint:           types.StringValue(b.Fingerprint()),
 		ExpiresAt:             timeValue(b.ExpiresAt()),
 		Inventory:             types.ListValueMust(itemType, inventory),
-	}
-}
-
-// clusterBundleFunction is the bundle without an instance in state. Terraform copies the
-// whole state for every instance that it reads, which is what makes large clusters slow.
-func clusterBundleFunction() function.Function {
-	typesOf := func(set attributes) map[string]attr.Type {
-		object, _ := schema.Schema{Attributes: set}.Type().(types.ObjectType)
-		return object.AttrTypes
-	}
-	return pureFunction[bundleInputs, bundleResult]{
-		name:    "cluster_bundle",
-		summary: "Bundle one node's files, storing nothing",
-		description: "Does what the data source `k8spki_cluster_bundle` does, and returns its outputs as one object. It adds nothing to the state, " +
-			"which keeps plans fast with hundreds of nodes. A function cannot warn, and its whole result is sensitive if any input is.",
-		parameter: function.ObjectParameter{
-			Name: "node", AttributeTypes: typesOf(merge(partsAttributes(), bundleArguments())),
-			MarkdownDescription: "Every argument of the data source, with `null` for those that are not needed.",
-		},
-		result: function.ObjectReturn{AttributeTypes: typesOf(bundleOutputs())},
-		call: func(in bundleInputs) (bundleResult, error) {
-			b, err := bundle.Build(in.request())
-			if blamed, ok := errors.AsType[*pki.InputError](err); ok {
-				err = fmt.Errorf("%s: %w", blamed.Input, err)
-			}
-			if err != nil {
-				return bundleResult{}, err
-			}
-			return newBundleResult(b), nil
-		},
+		Warnings:              listValue(b.Warnings),
 	}
 }

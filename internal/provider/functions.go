@@ -17,7 +17,7 @@ type pureFunction[In, Out any] struct {
 	name, summary, description string
 	parameter                  function.Parameter
 	result                     function.Return
-	call                       func(In) (Out, error)
+	call                       func(context.Context, In) (Out, error)
 }
 
 func (f pureFunction[In, Out]) Metadata(_ context.Context, _ function.MetadataRequest, resp *function.MetadataResponse) {
@@ -33,7 +33,7 @@ func (f pureFunction[In, Out]) Run(ctx context.Context, req function.RunRequest,
 	if resp.Error = req.Arguments.Get(ctx, &in); resp.Error != nil {
 		return
 	}
-	out, err := f.call(in)
+	out, err := f.call(ctx, in)
 	if err != nil {
 		resp.Error = function.NewArgumentFuncError(0, err.Error())
 		return
@@ -72,7 +72,7 @@ func parseCertificateFunction() function.Function {
 			"validity_start_time": text, "validity_end_time": text, "dns_names": list, "ip_addresses": list,
 			"is_ca": types.BoolType, "usages": list, "key_algorithm": text, "sha256_fingerprint": text, "pem": text,
 		}},
-		call: func(pem string) (parsedCertificate, error) {
+		call: func(_ context.Context, pem string) (parsedCertificate, error) {
 			certs, err := pki.ParseCertificates(pem)
 			if err != nil {
 				return parsedCertificate{}, err
@@ -96,7 +96,7 @@ func caCertHashFunction() function.Function {
 			"A renewal with `keep_key` does not change it.",
 		parameter: function.StringParameter{Name: "cert_pem", MarkdownDescription: "The CA's certificate."},
 		result:    function.StringReturn{},
-		call: func(pem string) (string, error) {
+		call: func(_ context.Context, pem string) (string, error) {
 			certs, err := pki.ParseCAs(pem)
 			if err != nil {
 				return "", err
@@ -120,7 +120,7 @@ func parseEndpointFunction() function.Function {
 			"its `port` (null if it has none) and its `path`.",
 		parameter: function.StringParameter{Name: "endpoint", MarkdownDescription: "A host, a host and port, or an `https` URL."},
 		result:    function.ObjectReturn{AttributeTypes: map[string]attr.Type{"host": types.StringType, "port": types.Int64Type, "path": types.StringType}},
-		call: func(text string) (parsedEndpoint, error) {
+		call: func(_ context.Context, text string) (parsedEndpoint, error) {
 			endpoint, err := pki.ParseEndpoint(text)
 			parsed := parsedEndpoint{Host: endpoint.Host.String(), Path: endpoint.Path}
 			if endpoint.Port != 0 {
@@ -138,7 +138,7 @@ func parseSANsFunction() function.Function {
 		description: "Reads a list as a certificate's `sans` does, and returns the sorted DNS names followed by the sorted addresses. Every spelling of the same hosts gives the same list.",
 		parameter:   function.ListParameter{Name: "sans", ElementType: types.StringType, MarkdownDescription: "Host names and IP addresses."},
 		result:      function.ListReturn{ElementType: types.StringType},
-		call: func(list types.List) (types.List, error) {
+		call: func(_ context.Context, list types.List) (types.List, error) {
 			entries, _ := items(list)
 			names, err := pki.ParseNames(entries)
 			return listValue(names.Strings()), err

@@ -1,6 +1,7 @@
 package userdata
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -23,9 +24,9 @@ func cloudConfig(base string, files []File) (string, error) {
 	case strings.TrimSpace(first) == cloudConfigHeader:
 		body = rest
 	case strings.HasPrefix(first, "#!"):
-		return "", baseErrorf(`the configuration is a script, but the format is cloud-init; set format = "shell", or move its commands under runcmd`)
+		return "", errors.New(`the configuration is a script, but the format is cloud-init; set format = "shell", or move its commands under runcmd`)
 	case notCloudConfig.MatchString(first):
-		return "", baseErrorf("the configuration is a MIME message or another kind of cloud-init part; give one #cloud-config document")
+		return "", errors.New("the configuration is a MIME message or another kind of cloud-init part; give one #cloud-config document")
 	}
 	body, err := mergeWriteFiles(body, files, template != "")
 	return header + body, err

@@ -3,6 +3,7 @@ package userdata
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -45,7 +46,7 @@ func ignition(base string, files []File) (string, error) {
 	)
 	text := []byte(base)
 	if json.Unmarshal(text, &known) != nil || json.Unmarshal(text, &config) != nil || json.Unmarshal(text, &storage) != nil || json.Unmarshal(text, &entries) != nil {
-		return "", baseErrorf("the configuration is not an Ignition config in JSON; translate Butane YAML with `butane` first, or set the format that it is in")
+		return "", errors.New("the configuration is not an Ignition config in JSON; translate Butane YAML with `butane` first, or set the format that it is in")
 	}
 	if err := known.check(files); err != nil {
 		return "", err
@@ -66,10 +67,10 @@ func ignition(base string, files []File) (string, error) {
 
 func (b ignitionBase) check(files []File) error {
 	if !strings.HasPrefix(b.Ignition.Version, "3.") {
-		return baseErrorf("the configuration's ignition.version is %.16q; give a config of spec 3, such as %q", b.Ignition.Version, ignitionVersion)
+		return fmt.Errorf("the configuration's ignition.version is %.16q; give a config of spec 3, such as %q", b.Ignition.Version, ignitionVersion)
 	}
 	if b.Ignition.Config.Replace.Source != "" {
-		return baseErrorf("the configuration replaces itself with another, so Ignition would drop the bundle's files; use ignition.config.merge")
+		return errors.New("the configuration replaces itself with another, so Ignition would drop the bundle's files; use ignition.config.merge")
 	}
 	for _, entry := range append(b.Storage.Files, b.Storage.Links...) {
 		if err := checkClash(files, entry.Path); err != nil {

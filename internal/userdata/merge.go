@@ -2,6 +2,7 @@ package userdata
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"strings"
@@ -24,14 +25,17 @@ func mergeWriteFiles(body string, files []File, jinja bool) (string, error) {
 			return "", err
 		}
 	}
+	if len(files) == 0 {
+		return body, nil
+	}
 	from, to, text := base.insertion(files)
 	if jinja && insideJinjaBlock(string(base.source[:from])) {
-		return "", baseErrorf("%s is inside a Jinja block, so the bundle's files might never be written; move the key outside, and keep the condition around its items", writeFiles)
+		return "", fmt.Errorf("%s is inside a Jinja block, so the bundle's files might never be written; move the key outside, and keep the condition around its items", writeFiles)
 	}
 	merged := string(base.source[:from]) + text + string(base.source[to:])
 	if body != "" {
 		if after, err := parseCloudConfig(merged, jinja); err != nil || len(after.entries()) != len(base.entries())+len(files) {
-			return "", baseErrorf("the files cannot be added to the configuration's %s; write it as a plain list under a top-level key", writeFiles)
+			return "", fmt.Errorf("the files cannot be added to the configuration's %s; write it as a plain list under a top-level key", writeFiles)
 		}
 	}
 	return merged, nil
@@ -56,19 +60,19 @@ func parseCloudConfig(body string, jinja bool) (baseConfig, error) {
 	err := decoder.Decode(&document)
 	if err == nil {
 		if err = decoder.Decode(&second); err == nil {
-			return config, baseErrorf("the configuration holds several YAML documents, and cloud-init reads one; join them")
+			return config, errors.New("the configuration holds several YAML documents, and cloud-init reads one; join them")
 		}
 	}
 	if !errors.Is(err, io.EOF) {
 		// Only the line is passed on: the rest of the message can quote a secret.
-		return config, baseErrorf("the configuration is not valid YAML (%s below the header); check it with `cloud-init schema`", lineOf(err))
+		return config, fmt.Errorf("the configuration is not valid YAML (%s below the header); check it with `cloud-init schema`", lineOf(err))
 	}
 	if len(document.Content) == 0 || document.Content[0].Tag == "!!null" {
 		return config, nil
 	}
 	config.root = document.Content[0]
 	if config.root.Kind != yaml.MappingNode {
-		return config, baseErrorf("the configuration is not a cloud-config, which is a YAML mapping; give its content, for a file with file(PATH)")
+		return config, errors.New("the configuration is not a cloud-config, which is a YAML mapping; give its content, for a file with file(PATH)")
 	}
 	return config, config.findWriteFiles()
 }
@@ -85,14 +89,14 @@ func (c *baseConfig) findWriteFiles() error {
 		key, value := c.root.Content[i], c.root.Content[i+1]
 		switch {
 		case key.Value == "ignition" && field(value, "version") != "":
-			return baseErrorf(`the configuration is an Ignition config, but the format is cloud-init; set format = "ignition"`)
+			return errors.New(`the configuration is an Ignition config, but the format is cloud-init; set format = "ignition"`)
 		case key.Tag == "!!merge":
-			return baseErrorf("the configuration has a merge key (<<) at its top level, which could hide a %s; write those keys out", writeFiles)
+			return fmt.Errorf("the configuration has a merge key (<<) at its top level, which could hide a %s; write those keys out", writeFiles)
 		case key.Value != writeFiles:
 		case c.key != nil:
-			return baseErrorf("the configuration has %s twice, and cloud-init keeps only the last; join the two lists", writeFiles)
+			return fmt.Errorf("the configuration has %s twice, and cloud-init keeps only the last; join the two lists", writeFiles)
 		case value.Kind != yaml.SequenceNode && value.Tag != "!!null":
-			return baseErrorf("the configuration's %s is not a list; write its items out under the key", writeFiles)
+			return fmt.Errorf("the configuration's %s is not a list; write its items out under the key", writeFiles)
 		default:
 			c.key, c.list = key, value
 		}
@@ -138,7 +142,7 @@ func (c baseConfig) insertion(files []File) (from, to int, text string) {
 	flow := func(node *yaml.Node) bool { return node.Style&yaml.FlowStyle != 0 }
 	switch {
 	case c.root != nil && c.key == nil && flow(c.root):
-		from = c.offset(c.root) + 1
+		from = min(c.offset(c.root)+1, len(c.source))
 		return from, from, `"` + writeFiles + `": [` + flowEntries(files) + "], "
 	case c.key == nil:
 		// At the top, where no block scalar or Jinja block of the user's is open.
@@ -150,9 +154,9 @@ func (c baseConfig) insertion(files []File) (from, to int, text string) {
 		return from, from, indent + writeFiles + ":\n" + blockEntries(files, indent)
 	case c.list.Kind != yaml.SequenceNode:
 		from = c.offset(c.list)
-		return from, from + len(c.list.Value), " [" + flowEntries(files) + "]"
+		return from, min(from+len(c.list.Value), len(c.source)), " [" + flowEntries(files) + "]"
 	case flow(c.list):
-		from = c.offset(c.list) + 1
+		from = min(c.offset(c.list)+1, len(c.source))
 		return from, from, flowEntries(files)
 	}
 	from = c.offset(&yaml.Node{Line: c.key.Line + 1, Column: 1})
@@ -175,7 +179,8 @@ func sequenceIndent(items string) string {
 func (c baseConfig) offset(node *yaml.Node) int {
 	at := 0
 	for line := 1; line < node.Line && at < len(c.source); at++ {
-		if c.source[at] == '\n' {
+		// YAML 1.1 breaks lines at all of these.
+		if strings.ContainsRune("\n\r\u0085\u2028\u2029", c.source[at]) {
 			line++
 		}
 	}

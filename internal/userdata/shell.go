@@ -1,6 +1,7 @@
 package userdata
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"regexp"
@@ -45,13 +46,13 @@ func shellScript(base string, files []File) (string, error) {
 	switch first, rest, _ := strings.Cut(base, "\n"); {
 	case strings.HasPrefix(first, "#!"):
 		if !runsShell(first) {
-			return "", baseErrorf("the script's #! line does not name a POSIX shell; give an sh or bash script, and run other programs from it")
+			return "", errors.New("the script's #! line does not name a POSIX shell; give an sh or bash script, and run other programs from it")
 		}
 		interpreter, base = first, rest
 	case strings.HasPrefix(first, cloudConfigHeader):
-		return "", baseErrorf(`the configuration is a cloud-config, but the format is shell; set format = "cloud-init"`)
+		return "", errors.New(`the configuration is a cloud-config, but the format is shell; set format = "cloud-init"`)
 	case strings.HasPrefix(first, "{") && strings.Contains(base, `"ignition"`):
-		return "", baseErrorf(`the configuration is an Ignition config, but the format is shell; set format = "ignition"`)
+		return "", errors.New(`the configuration is an Ignition config, but the format is shell; set format = "ignition"`)
 	}
 	script.WriteString(interpreter + "\n" + shellPrologue)
 	for _, file := range files {

@@ -59,12 +59,8 @@ type Result struct {
 	Size int
 }
 
-// BaseError is a fault in Request.Base.
-type BaseError struct{ error }
-
-func baseErrorf(format string, args ...any) error { return BaseError{fmt.Errorf(format, args...)} }
-
-// Render writes the files, in the order given, into the base configuration.
+// Render writes the files, in the order given, into the base configuration. An error is
+// a SizeError, or else a fault of the base configuration.
 func Render(request Request) (Result, error) {
 	document, err := document(request)
 	if err != nil {
@@ -73,15 +69,9 @@ func Render(request Request) (Result, error) {
 	return request.Platform.encode(request.Format, document)
 }
 
-// CheckBase reports the faults of a base configuration that do not depend on any files.
-func CheckBase(format Format, base string) error {
-	_, err := document(Request{Format: format, Base: base, Files: []File{{Path: "/\x00"}}})
-	return err
-}
-
 func document(request Request) (string, error) {
 	if len(request.Base) > MaxInput {
-		return "", baseErrorf("the configuration has %d bytes, over the limit of 1 MiB; have the node download what is large", len(request.Base))
+		return "", fmt.Errorf("the configuration has %d bytes, over the limit of 1 MiB; have the node download what is large", len(request.Base))
 	}
 	base := strings.TrimPrefix(request.Base, "\ufeff")
 	base = strings.ReplaceAll(base, "\r\n", "\n")
@@ -127,7 +117,7 @@ func Clash(files []File, name string) (File, bool) {
 
 func checkClash(files []File, name string) error {
 	if file, found := Clash(files, name); found {
-		return baseErrorf("the configuration writes %q, which clashes with the bundle's %q; remove one of them", name, file.Path)
+		return fmt.Errorf("the configuration writes %q, which clashes with the bundle's %q; remove one of them", name, file.Path)
 	}
 	return nil
 }

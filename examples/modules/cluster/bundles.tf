@@ -1,76 +1,60 @@
 # One bundle for each node and pool.
 #
-# The data sources read resources only through locals. Terraform puts off a data source that
-# names a resource directly whenever any instance of that resource has a pending change,
-# which would make every node's user-data unknown when one node is added.
+# They come from the function, not the data source. That keeps them out of the state, has
+# their settings checked on a first plan, and keeps one node's known while another's changes.
 
 locals {
-  control_plane_leaves      = k8spki_leaf_cert.control_plane
-  control_plane_kubeconfigs = k8spki_kubeconfig.control_plane
-  kubelet_leaves            = { for name, leaf in k8spki_leaf_cert.kubelet : name => [{ profile = leaf.profile, cert_pem = leaf.cert_pem, private_key_pem = leaf.private_key_pem }] }
-  kubelet_kubeconfigs       = { for name, config in k8spki_kubeconfig.kubelet : name => [{ profile = config.profile, kubeconfig_raw = config.kubeconfig_raw }] }
-  pool_kubeconfigs          = k8spki_kubeconfig.pool
+  control_plane_parts = {
+    for name in local.control_plane_names : name => {
+      role                        = "control-plane"
+      ca_certs                    = local.trusted
+      ca_keys                     = { for ca, signer in local.signers : ca => signer.private_key_pem if local.ca_keys }
+      service_account_key_pem     = local.account_key.private_key_pem
+      service_account_public_keys = local.account_public_keys
+      certificates = concat(
+        [for key, leaf in k8spki_leaf_cert.control_plane : leaf if startswith(key, "${name}/")],
+        [for key, leaf in k8spki_leaf_cert.kubelet : leaf if key == name],
+      )
+      kubeconfigs = concat(
+        [for key, config in k8spki_kubeconfig.control_plane : config if startswith(key, "${name}/")],
+        [for key, config in k8spki_kubeconfig.kubelet : config if key == name],
+      )
+    }
+  }
 
-  bundles = merge(data.k8spki_cluster_bundle.control_plane, local.worker_bundles, data.k8spki_cluster_bundle.pool)
-}
-
-data "k8spki_cluster_bundle" "control_plane" {
-  for_each = toset(nonsensitive(keys(var.control_planes)))
-
-  ca_certs                    = local.trusted
-  ca_keys                     = local.ca_keys ? { for name, ca in local.signers : name => ca.private_key_pem } : null
-  service_account_key_pem     = local.account_key.private_key_pem
-  service_account_public_keys = local.account_public_keys
-
-  certificates = concat(
-    [for profile in keys(local.leaf_signers) : local.control_plane_leaves["${each.key}/${profile}"] if !var.issue_on_node],
-    lookup(local.kubelet_leaves, each.key, []),
-  )
-  kubeconfigs = concat(
-    [for profile in lookup(local.kubeconfig_profiles, each.key, []) : local.control_plane_kubeconfigs["${each.key}/${profile}"]],
-    lookup(local.kubelet_kubeconfigs, each.key, []),
-  )
-
-  format      = var.format
-  platform    = var.platform
-  base_config = var.control_planes[each.key].base_config
-  extra_files = merge(local.control_plane_files[each.key], var.control_planes[each.key].extra_files)
-  file_modes  = merge(local.kubeadm_modes, var.control_planes[each.key].file_modes)
-}
-
-# Workers can be many, so their bundles come from the function, which is not stored.
-locals {
-  worker_bundles = {
-    for name in nonsensitive(keys(var.workers)) : name => provider::k8spki::cluster_bundle({
-      role         = "worker"
-      ca_certs     = { cluster = local.trusted.cluster }
-      certificates = var.issue_on_node ? null : local.kubelet_leaves[name]
-      kubeconfigs  = local.kubelet_kubeconfigs[name]
-
-      etcd                        = null
+  worker_parts = {
+    for name, config in merge(k8spki_kubeconfig.kubelet, k8spki_kubeconfig.pool) : name => {
+      role                        = "worker"
+      ca_certs                    = { cluster = local.trusted.cluster }
       ca_keys                     = null
       service_account_key_pem     = null
       service_account_public_keys = null
+      certificates                = var.issue_on_node || config.profile != "kubelet" ? null : [k8spki_leaf_cert.kubelet[name]]
+      kubeconfigs                 = [config]
+    } if !contains(local.control_plane_names, name)
+  }
 
+  settings      = merge(local.nodes, var.worker_pools)
+  kubeadm_files = merge(local.control_plane_files, local.worker_files, local.pool_files)
+
+  bundles = {
+    for name, parts in merge(local.control_plane_parts, local.worker_parts) : name => provider::k8spki::cluster_bundle(merge(parts, {
+      etcd        = null
       format      = var.format
       platform    = var.platform
-      base_config = var.workers[name].base_config
-      extra_files = merge(local.worker_files[name], var.workers[name].extra_files)
-      file_modes  = merge(local.kubeadm_modes, var.workers[name].file_modes)
-    })
+      base_config = local.settings[name].base_config
+      extra_files = merge(local.kubeadm_files[name], local.settings[name].extra_files)
+      file_modes  = merge(local.kubeadm_modes, local.settings[name].file_modes)
+    }))
   }
+
+  # They concern the CAs, which every control plane has.
+  warnings = nonsensitive(local.bundles[local.control_plane_names[0]].warnings)
 }
 
-data "k8spki_cluster_bundle" "pool" {
-  for_each = toset(nonsensitive(keys(var.worker_pools)))
-
-  role        = "worker"
-  ca_certs    = { cluster = local.trusted.cluster }
-  kubeconfigs = [local.pool_kubeconfigs[each.key]]
-
-  format      = var.format
-  platform    = var.platform
-  base_config = var.worker_pools[each.key].base_config
-  extra_files = merge(local.pool_files[each.key], var.worker_pools[each.key].extra_files)
-  file_modes  = merge(local.kubeadm_modes, var.worker_pools[each.key].file_modes)
+check "bundles" {
+  assert {
+    condition     = length(local.warnings) == 0
+    error_message = join("\n", local.warnings)
+  }
 }

@@ -15,7 +15,7 @@ locals {
   }
 
   # Control planes whose certificates are issued here, and not by kubeadm.
-  issued_control_planes = var.issue_on_node ? [] : nonsensitive(keys(var.control_planes))
+  issued_control_planes = var.issue_on_node ? [] : local.control_plane_names
   issued_kubelets       = toset(concat(local.issued_control_planes, nonsensitive(keys(var.workers))))
   serving_kubelets      = var.issue_on_node ? toset([]) : local.issued_kubelets
 
@@ -98,9 +98,11 @@ resource "k8spki_kubeconfig" "kubelet" {
   ca             = local.signers.cluster
   trusted_ca_pem = local.rotating_trust
   cluster_name   = var.cluster_name
-  server         = local.authority
   profile        = "kubelet"
   node_name      = each.key
+
+  # What `kubeadm init` expects to find, with CA keys and without.
+  server = local.ca_keys && each.key == var.init_node ? local.local_servers[each.key] : local.authority
 
   key_algorithm   = var.key_algorithm
   validity_period = var.validity_period

@@ -39,7 +39,7 @@ locals {
       ]
     })
   }
-  control_plane_names = keys(var.control_planes)
+  control_plane_names = nonsensitive(keys(var.control_planes))
 
   api_endpoints = {
     for name in local.control_plane_names : name =>
@@ -96,7 +96,7 @@ locals {
   }
 
   worker_files = {
-    for name in keys(var.workers) : name => {
+    for name in nonsensitive(keys(var.workers)) : name => {
       (local.script_path) = local.join_script
       (local.config_path) = yamlencode({
         apiVersion       = local.api_version

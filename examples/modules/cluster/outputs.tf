@@ -2,6 +2,14 @@ output "user_data" {
   description = "By node or pool: the user-data, for an argument that takes text."
   value       = { for name, bundle in local.bundles : name => bundle.user_data }
   sensitive   = true
+
+  precondition {
+    condition = alltrue([
+      for node in concat(values(local.nodes), values(var.worker_pools)) :
+      length(setintersection(keys(node.extra_files), keys(local.kubeadm_modes))) == 0
+    ])
+    error_message = "extra_files clashes with kubeadm.yaml or kubeadm.sh, which the module writes; use another path, or change the configuration through cluster_configuration and node_registration."
+  }
 }
 
 output "user_data_base64" {

@@ -183,6 +183,11 @@ variable "key_algorithm" {
     condition     = var.key_algorithm == null ? true : upper(trimspace(var.key_algorithm)) != "ED25519"
     error_message = "kubeadm refuses to load Ed25519 keys; use ECDSA-P256 or RSA-2048."
   }
+
+  validation {
+    condition     = !can(regex("(?i)rsa.*aws", "${var.key_algorithm} ${var.platform}")) || var.issue_on_node
+    error_message = "A control plane's RSA keys do not fit AWS's 16,384 bytes of user-data; use ECDSA-P256, or set issue_on_node = true."
+  }
 }
 
 variable "validity_period" {
