@@ -35,5 +35,5 @@ func pins() []pin {
 
 // systemPackages names the Debian package of each program that only the system provides.
 func systemPackages() map[string]string {
-	return map[string]string{"openssl": "openssl", "git": "git", "unshare": "util-linux", "flock": "util-linux", "bash": "bash", "make": "make"}
+	return map[string]string{"openssl": "openssl", "git": "git", "unshare": "util-linux", "flock": "util-linux", "ip": "iproute2", "bash": "bash", "make": "make"}
 }

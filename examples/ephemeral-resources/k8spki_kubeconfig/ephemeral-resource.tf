@@ -1,0 +1,17 @@
+resource "k8spki_ca" "cluster" {
+  common_name = "kubernetes"
+  keep_key    = true
+}
+
+ephemeral "k8spki_kubeconfig" "terraform" {
+  ca      = k8spki_ca.cluster
+  profile = "admin"
+  server  = "https://api.example.com:6443"
+}
+
+provider "kubernetes" {
+  host                   = ephemeral.k8spki_kubeconfig.terraform.host
+  cluster_ca_certificate = ephemeral.k8spki_kubeconfig.terraform.ca_cert_pem
+  client_certificate     = ephemeral.k8spki_kubeconfig.terraform.cert_pem
+  client_key             = ephemeral.k8spki_kubeconfig.terraform.private_key_pem
+}

@@ -1,0 +1,31 @@
+resource "k8spki_ca" "cluster" {
+  common_name = "kubernetes"
+  keep_key    = true
+}
+
+resource "k8spki_kubeconfig" "kubelet" {
+  ca        = k8spki_ca.cluster
+  server    = "https://api.example.com:6443"
+  profile   = "kubelet"
+  node_name = "worker-1"
+}
+
+output "user_data" {
+  sensitive = true
+  value = provider::k8spki::cluster_bundle({
+    role        = "worker"
+    ca_certs    = { cluster = k8spki_ca.cluster.cert_pem }
+    kubeconfigs = [k8spki_kubeconfig.kubelet]
+
+    etcd                        = null
+    ca_keys                     = null
+    service_account_key_pem     = null
+    service_account_public_keys = null
+    certificates                = null
+    format                      = null
+    platform                    = null
+    base_config                 = null
+    extra_files                 = null
+    file_modes                  = null
+  }).user_data
+}

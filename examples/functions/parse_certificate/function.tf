@@ -1,0 +1,8 @@
+resource "k8spki_ca" "cluster" {
+  common_name = "kubernetes"
+  keep_key    = true
+}
+
+output "expires" {
+  value = provider::k8spki::parse_certificate(k8spki_ca.cluster.cert_pem).validity_end_time
+}

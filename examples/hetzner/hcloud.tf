@@ -1,0 +1,83 @@
+terraform {
+  required_providers {
+    hcloud = { source = "hetznercloud/hcloud", version = "~> 1.50" }
+  }
+}
+
+variable "image" {
+  description = "A snapshot with cloud-init, containerd, the kubelet and kubeadm 1.31 or later."
+  type        = string
+}
+
+locals {
+  endpoint = hcloud_load_balancer.api.ipv4
+}
+
+resource "hcloud_network" "prod" {
+  name     = "prod"
+  ip_range = "10.0.0.0/16"
+}
+
+resource "hcloud_network_subnet" "nodes" {
+  network_id   = hcloud_network.prod.id
+  type         = "cloud"
+  network_zone = "eu-central"
+  ip_range     = "10.0.0.0/24"
+}
+
+resource "hcloud_load_balancer" "api" {
+  name               = "prod-api"
+  load_balancer_type = "lb11"
+  location           = "fsn1"
+}
+
+resource "hcloud_load_balancer_network" "api" {
+  load_balancer_id = hcloud_load_balancer.api.id
+  subnet_id        = hcloud_network_subnet.nodes.id
+  ip               = "10.0.0.10"
+}
+
+resource "hcloud_load_balancer_service" "api" {
+  load_balancer_id = hcloud_load_balancer.api.id
+  protocol         = "tcp"
+  listen_port      = 6443
+  destination_port = 6443
+}
+
+resource "hcloud_load_balancer_target" "api" {
+  for_each = local.control_planes
+
+  load_balancer_id = hcloud_load_balancer.api.id
+  type             = "server"
+  server_id        = hcloud_server.node[each.key].id
+  use_private_ip   = true
+  depends_on       = [hcloud_load_balancer_network.api]
+}
+
+# With no rules, nothing comes in on the nodes' public addresses.
+resource "hcloud_firewall" "nodes" {
+  name = "prod-nodes"
+}
+
+resource "hcloud_server" "node" {
+  for_each = local.nodes
+
+  name         = each.key
+  image        = var.image
+  server_type  = "cpx32"
+  location     = "fsn1"
+  firewall_ids = [hcloud_firewall.nodes.id]
+  user_data    = module.cluster.user_data[each.key]
+  depends_on   = [hcloud_network_subnet.nodes]
+
+  network {
+    network_id = hcloud_network.prod.id
+    ip         = each.value.addresses[0]
+    alias_ips  = []
+  }
+
+  lifecycle {
+    # New user-data would replace every server at once.
+    ignore_changes = [user_data, image]
+  }
+}
