@@ -1,0 +1,180 @@
+// Package bench builds the same PKI and user-data with the cluster module, with
+// hashicorp/tls, and with a replay of our provider that does no work, and compares them.
+package bench
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/checkout"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/controlplane"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/install"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/tfrun"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/toolbox"
+)
+
+//go:embed configs
+var configs embed.FS
+
+// Size is one cluster: three control planes and some workers.
+type Size struct {
+	Workers int
+	RSA     bool
+}
+
+// Options say what to measure.
+type Options struct {
+	Sizes []Size
+	// Runs is how often each is measured; the median counts. Clusters of more than 100
+	// workers are measured once.
+	Runs int
+	// Cap is the longest that one command may take.
+	Cap time.Duration
+}
+
+// contender is one way to build the PKI.
+type contender struct {
+	name, config, mirror string
+	// replays marks the floor, which needs an untimed run to record its answers.
+	replays bool
+}
+
+// result is one contender's figures. A step that was not reached is zero.
+type result struct {
+	apply, plan, addNode usage
+	stateBytes           int64
+	capped               bool
+	// paths are the files in the user-data of a control plane and a worker.
+	paths []string
+}
+
+// Run measures, and writes a Markdown table for each size.
+func Run(ctx context.Context, out io.Writer, options Options) error {
+	tls, err := toolbox.Require("terraform-provider-tls", "terraform")
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "k8spki-bench-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	contenders := []contender{
+		{name: "k8spki", config: "k8spki.tf", mirror: filepath.Join(dir, "ours")},
+		{name: "hashicorp/tls", config: "tls.tf", mirror: tls[0]},
+		{name: "floor", config: "k8spki.tf", mirror: filepath.Join(dir, "floor"), replays: true},
+	}
+	for mirror, source := range map[string]string{contenders[0].mirror: checkout.Path(), contenders[2].mirror: checkout.Path("internal/dev/cmd/replay")} {
+		if err := (install.Build{Source: source, Version: "0.0.1", Platform: install.Platform}).Into(ctx, mirror); err != nil {
+			return err
+		}
+	}
+	for _, size := range options.Sizes {
+		runs := options.Runs
+		if size.Workers > 100 {
+			runs = 1
+		}
+		answers, err := os.MkdirTemp(dir, "answers-")
+		if err != nil {
+			return err
+		}
+		// The contenders take turns, so that a slow minute of the machine hits them alike.
+		results := make([][]result, len(contenders))
+		for run := range runs {
+			for i, c := range contenders {
+				env := []string{"K8SPKI_ANSWERS=" + answers}
+				if c.replays && run == 0 {
+					if _, err := c.measure(ctx, dir, size, options.Cap, append(env, "K8SPKI_RECORD=1")); err != nil {
+						return err
+					}
+				}
+				r, err := c.measure(ctx, dir, size, options.Cap, env)
+				if err != nil {
+					return fmt.Errorf("%s: %w", c.name, err)
+				}
+				results[i] = append(results[i], r)
+			}
+		}
+		ours, theirs, floor := median(results[0]), median(results[1]), median(results[2])
+		if !ours.capped && !theirs.capped && !slices.Equal(ours.paths, theirs.paths) {
+			return fmt.Errorf("the configurations deliver different files:\n%v\n%v", ours.paths, theirs.paths)
+		}
+		report(out, size, runs, options.Cap, ours, theirs, floor)
+	}
+	return nil
+}
+
+func (c contender) measure(ctx context.Context, scratch string, size Size, limit time.Duration, env []string) (r result, err error) {
+	dir, err := os.MkdirTemp(scratch, "run-")
+	if err != nil {
+		return r, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	w, err := tfrun.New(tfrun.Terraform, dir, c.mirror)
+	if err != nil {
+		return r, err
+	}
+	w.Env = append(w.Env, env...)
+	for _, name := range []string{"inputs.tf", c.config} {
+		text, err := configs.ReadFile("configs/" + name)
+		if err := errors.Join(err, w.Write(name, strings.Replace(string(text), "MODULE", checkout.Module(), 1))); err != nil {
+			return r, err
+		}
+	}
+	if _, err := w.Run(ctx, "init"); err != nil {
+		return r, err
+	}
+	for _, step := range []struct {
+		into    *usage
+		workers int
+		args    []string
+	}{
+		{&r.apply, size.Workers, []string{"apply", "-auto-approve"}},
+		{&r.plan, size.Workers, []string{"plan", "-detailed-exitcode"}},
+		{&r.addNode, size.Workers + 1, []string{"apply", "-auto-approve"}},
+	} {
+		*step.into, err = watch(ctx, w, limit, append(step.args, fmt.Sprint("-var=workers=", step.workers), fmt.Sprint("-var=rsa=", size.RSA))...)
+		if r.capped = errors.Is(err, context.DeadlineExceeded); r.capped {
+			return r, nil
+		}
+		if err != nil {
+			return r, err
+		}
+	}
+	state, err := os.Stat(filepath.Join(dir, "terraform.tfstate"))
+	if err != nil {
+		return r, err
+	}
+	r.stateBytes = state.Size()
+	r.paths, err = deliveredPaths(w)
+	return r, err
+}
+
+func deliveredPaths(w *tfrun.Workspace) ([]string, error) {
+	userData, err := tfrun.Output[map[string]string](w, "user_data")
+	if err != nil {
+		return nil, err
+	}
+	root, names := filepath.Join(w.Dir, "nodes"), slices.Sorted(maps.Keys(userData))
+	for _, name := range []string{names[0], names[len(names)-1]} {
+		if err := controlplane.Unpack(userData[name], filepath.Join(root, name)); err != nil {
+			return nil, err
+		}
+	}
+	var paths []string
+	err = fs.WalkDir(os.DirFS(root), ".", func(path string, _ fs.DirEntry, err error) error {
+		paths = append(paths, path)
+		return err
+	})
+	return paths, err
+}

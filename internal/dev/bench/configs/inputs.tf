@@ -1,0 +1,15 @@
+# What both configurations are given.
+
+variable "workers" {
+  type = number
+}
+
+variable "rsa" {
+  type = bool
+}
+
+locals {
+  endpoint       = "api.example.com"
+  control_planes = { for i in [1, 2, 3] : "cp-${i}" => "10.0.0.${i}" }
+  workers        = { for i in range(var.workers) : "worker-${i}" => cidrhost("10.1.0.0/16", i + 1) }
+}

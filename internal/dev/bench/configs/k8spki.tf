@@ -1,0 +1,14 @@
+module "cluster" {
+  source         = "MODULE"
+  cluster_name   = "bench"
+  endpoint       = local.endpoint
+  init_node      = "cp-1"
+  key_algorithm  = var.rsa ? "RSA-2048" : "ECDSA-P256"
+  control_planes = { for name, address in local.control_planes : name => { addresses = [address] } }
+  workers        = { for name, address in local.workers : name => { addresses = [address] } }
+}
+
+output "user_data" {
+  value     = module.cluster.user_data_base64
+  sensitive = true
+}
