@@ -2,13 +2,14 @@
 package main
 
 import (
-	"context"
 	"flag"
 	"log"
 	"os"
+	"runtime/debug"
 	"time"
 
-	"github.com/hashicorp/terraform-plugin-framework/providerserver"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/provider"
 )
@@ -17,11 +18,16 @@ import (
 var version = "dev"
 
 func main() {
-	debug := flag.Bool("debug", false, "run for a debugger, and print how Terraform can attach")
+	attach := flag.Bool("debug", false, "run for a debugger, and print how Terraform can attach")
 	flag.Parse()
 	silenceUnreadLogs()
-	options := providerserver.ServeOpts{Address: provider.Address, Debug: *debug}
-	if err := providerserver.Serve(context.Background(), provider.New(version, time.Now), options); err != nil {
+	tuneCollector()
+	var options []tf6server.ServeOpt
+	if *attach {
+		options = append(options, tf6server.WithManagedDebug())
+	}
+	server := func() tfprotov6.ProviderServer { return provider.New(version, time.Now) }
+	if err := tf6server.Serve(provider.Address, server, options...); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -35,4 +41,13 @@ func silenceUnreadLogs() {
 		}
 	}
 	_ = os.Setenv("TF_LOG_SDK", "off")
+}
+
+// tuneCollector trades some memory for time, unless the user has set the balance. The provider
+// keeps only a few megabytes alive, so by default it would collect after every few calls.
+func tuneCollector() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(600)
+		debug.SetMemoryLimit(96 << 20)
+	}
 }

@@ -15,21 +15,19 @@ import (
 )
 
 func newBootstrapToken(clock Clock) resource.Resource {
-	return lifecycle[bootstrapTokenModel, *bootstrapTokenModel]{name: "bootstrap_token", clock: clock, anchors: []string{"token"}, schema: func() schema.Schema {
-		return schema.Schema{
-			MarkdownDescription: "A token with which new nodes find a cluster and get their kubelets' certificates signed. " +
-				"It works once its Secret exists in `kube-system`, so apply that before any user-data that holds the token.",
-			Attributes: merge(timingAttributes(tokenDefaults()), attributes{
-				"description":     argument("Shown by `kubeadm token list`."),
-				"groups":          listArgument("Groups of those who log in with it; each begins with `system:bootstrappers:`. Default `" + token.DefaultBootstrapGroup + "`."),
-				"token":           secret(output("The token, as `kubeadm join` takes it.")),
-				"token_id":        output("The token's public part."),
-				"secret_name":     output("The name of its Secret, whose type is `" + token.BootstrapSecretType + "`."),
-				"secret_data":     secretMap(mapOutput("The Secret's data, not encoded.")),
-				"secret_manifest": secret(output("The Secret as YAML, for `kubectl apply`.")),
-			}),
-		}
-	}}
+	return newLifecycle[bootstrapTokenModel]("bootstrap_token", clock, []string{"token"}, schema.Schema{
+		MarkdownDescription: "A token with which new nodes find a cluster and get their kubelets' certificates signed. " +
+			"It works once its Secret exists in `kube-system`, so apply that before any user-data that holds the token.",
+		Attributes: merge(timingAttributes(tokenDefaults()), attributes{
+			"description":     argument("Shown by `kubeadm token list`."),
+			"groups":          listArgument("Groups of those who log in with it; each begins with `system:bootstrappers:`. Default `" + token.DefaultBootstrapGroup + "`."),
+			"token":           secret(output("The token, as `kubeadm join` takes it.")),
+			"token_id":        output("The token's public part."),
+			"secret_name":     output("The name of its Secret, whose type is `" + token.BootstrapSecretType + "`."),
+			"secret_data":     secretMap(mapOutput("The Secret's data, not encoded.")),
+			"secret_manifest": secret(output("The Secret as YAML, for `kubectl apply`.")),
+		}),
+	})
 }
 
 type bootstrapTokenModel struct {

@@ -17,7 +17,7 @@ import (
 
 func newCA(clock Clock) resource.Resource {
 	return adoptable[caModel, *caModel]{
-		lifecycle: lifecycle[caModel, *caModel]{name: "ca", clock: clock, anchors: []string{"cert_pem"}, schema: caSchema},
+		lifecycle: newLifecycle[caModel]("ca", clock, []string{"cert_pem"}, caSchema()),
 		movesFrom: []string{"tls_self_signed_cert", "tls_locally_signed_cert"},
 		adopt:     adoptCA,
 	}

@@ -15,16 +15,14 @@ import (
 const requestKinds = profile.Leaf | profile.Kubeconfig | profile.Authority
 
 func newCertRequest(clock Clock) resource.Resource {
-	return lifecycle[certRequestModel, *certRequestModel]{name: "cert_request", clock: clock, anchors: []string{"cert_request_pem"}, schema: func() schema.Schema {
-		names := slices.DeleteFunc(profile.Names(requestKinds), func(name string) bool { return name == profile.BootstrapKubelet })
-		return schema.Schema{
-			MarkdownDescription: "A key and a certificate request, for a signer whose key never leaves Vault, a cloud CA or an HSM. " +
-				"It is replaced when its names, subject or algorithm change. Renewing the certificate is up to the signer.",
-			Attributes: merge(keyPairAttributes(), profiledAttributes(names), attributes{
-				"cert_request_pem": output("The request (PKCS#10). It asks for the profile's usages as well as its names."),
-			}),
-		}
-	}}
+	names := slices.DeleteFunc(profile.Names(requestKinds), func(name string) bool { return name == profile.BootstrapKubelet })
+	return newLifecycle[certRequestModel]("cert_request", clock, []string{"cert_request_pem"}, schema.Schema{
+		MarkdownDescription: "A key and a certificate request, for a signer whose key never leaves Vault, a cloud CA or an HSM. " +
+			"It is replaced when its names, subject or algorithm change. Renewing the certificate is up to the signer.",
+		Attributes: merge(keyPairAttributes(), profiledAttributes(names), attributes{
+			"cert_request_pem": output("The request (PKCS#10). It asks for the profile's usages as well as its names."),
+		}),
+	})
 }
 
 type certRequestModel struct {

@@ -12,13 +12,11 @@ import (
 const identitiesDescription = " It has exactly one identity: `profile`, `user`, `token`, `client_certificate` or `service_account`."
 
 func newKubeconfig(clock Clock) resource.Resource {
-	return lifecycle[kubeconfigModel, *kubeconfigModel]{name: "kubeconfig", clock: clock, anchors: []string{"cert_pem", "token"}, schema: func() schema.Schema {
-		return schema.Schema{
-			MarkdownDescription: "A kubeconfig and its credential." + identitiesDescription +
-				" A change of identity replaces it, and so does a renewal; any other change rewrites the file in place and keeps the credential.",
-			Attributes: merge(kubeconfigAttributes(true), timingAttributes(leafDefaults())),
-		}
-	}}
+	return newLifecycle[kubeconfigModel]("kubeconfig", clock, []string{"cert_pem", "token"}, schema.Schema{
+		MarkdownDescription: "A kubeconfig and its credential." + identitiesDescription +
+			" A change of identity replaces it, and so does a renewal; any other change rewrites the file in place and keeps the credential.",
+		Attributes: merge(kubeconfigAttributes(true), timingAttributes(leafDefaults())),
+	})
 }
 
 type kubeconfigModel struct {

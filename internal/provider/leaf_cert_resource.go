@@ -10,13 +10,11 @@ import (
 )
 
 func newLeafCert(clock Clock) resource.Resource {
-	return lifecycle[leafCertModel, *leafCertModel]{name: "leaf_cert", clock: clock, anchors: []string{"cert_pem"}, schema: func() schema.Schema {
-		return schema.Schema{
-			MarkdownDescription: "A key and a certificate for one Kubernetes component. It is replaced, with the reason in the plan, " +
-				"when its names, subject, algorithm or issuer change, and when it is due for renewal.",
-			Attributes: merge(leafAttributes(true), profiledAttributes(profile.Names(profile.Leaf)), timingAttributes(leafDefaults())),
-		}
-	}}
+	return newLifecycle[leafCertModel]("leaf_cert", clock, []string{"cert_pem"}, schema.Schema{
+		MarkdownDescription: "A key and a certificate for one Kubernetes component. It is replaced, with the reason in the plan, " +
+			"when its names, subject, algorithm or issuer change, and when it is due for renewal.",
+		Attributes: merge(leafAttributes(true), profiledAttributes(profile.Names(profile.Leaf)), timingAttributes(leafDefaults())),
+	})
 }
 
 type leafCertModel struct {

@@ -2,15 +2,14 @@ package provider
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/renewal"
@@ -39,12 +38,17 @@ type credential[M any] interface {
 
 // lifecycle is a managed resource that lives only in state.
 type lifecycle[M any, P credential[M]] struct {
+	shape[M]
 	name   string
-	schema func() schema.Schema
+	schema schema.Schema
 	// anchors are outputs of which at least one changes with every new credential. Terraform
 	// replaces a resource only for the sake of an attribute that changes.
 	anchors []string
 	clock   Clock
+}
+
+func newLifecycle[M any, P credential[M]](name string, clock Clock, anchors []string, s schema.Schema) lifecycle[M, P] {
+	return lifecycle[M, P]{shape: newShape[M](s.Attributes), name: name, schema: s, anchors: anchors, clock: clock}
 }
 
 func (l lifecycle[M, P]) Metadata(_ context.Context, _ resource.MetadataRequest, resp *resource.MetadataResponse) {
@@ -52,25 +56,31 @@ func (l lifecycle[M, P]) Metadata(_ context.Context, _ resource.MetadataRequest,
 }
 
 func (l lifecycle[M, P]) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
-	resp.Schema = l.schema()
+	resp.Schema = l.schema
 }
 
-// ValidateConfig leaves warnings to the plan, which would only repeat them.
+func (l lifecycle[M, P]) version() int64 { return l.schema.Version }
+
 func (l lifecycle[M, P]) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	_, v := l.examine(ctx, req.Config, nil)
-	resp.Diagnostics = v.Errors()
+	resp.Diagnostics = l.validate(ctx, req.Config.Raw)
 }
 
-// examine reads the configuration and compares it with the state, if there is any.
-func (l lifecycle[M, P]) examine(ctx context.Context, config tfsdk.Config, state *tfsdk.State) (P, *review) {
+// validate leaves warnings to the plan, which would only repeat them.
+func (l lifecycle[M, P]) validate(ctx context.Context, config tftypes.Value) diag.Diagnostics {
+	_, v := l.examine(ctx, config, tftypes.Value{})
+	return v.Errors()
+}
+
+// examine reads the configuration and compares it with the state, unless that is null.
+func (l lifecycle[M, P]) examine(ctx context.Context, config, state tftypes.Value) (P, *review) {
 	m, v := P(new(M)), &review{now: l.clock()}
-	if v.Append(config.Get(ctx, m)...); v.HasError() {
+	if !v.checkBlamed(l.decode(ctx, config, m)) {
 		return m, v
 	}
 	m.read(&v.report)
-	if !v.HasError() && state != nil && !state.Raw.IsNull() {
+	if !v.HasError() && !state.IsNull() {
 		prior := P(new(M))
-		if v.Append(state.Get(ctx, prior)...); v.HasError() {
+		if !v.checkBlamed(l.decode(ctx, state, prior)) {
 			return m, v
 		}
 		v.exists = true
@@ -88,7 +98,7 @@ func (l lifecycle[M, P]) examine(ctx context.Context, config tfsdk.Config, state
 
 // Create makes a new credential. It also serves as the second half of a replacement.
 func (l lifecycle[M, P]) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	resp.Diagnostics = l.issue(ctx, req.Config, nil, &resp.State, resp.Private)
+	resp.Diagnostics = l.issue(ctx, req.Config.Raw, tftypes.Value{}, &resp.State, resp.Private)
 }
 
 // Update carries out what the plan decided, without asking the clock again: a plan with
@@ -98,62 +108,48 @@ func (l lifecycle[M, P]) Update(ctx context.Context, req resource.UpdateRequest,
 		resp.State.Raw = req.Plan.Raw
 		return
 	}
-	resp.Diagnostics = l.issue(ctx, req.Config, &req.State, &resp.State, resp.Private)
+	resp.Diagnostics = l.issue(ctx, req.Config.Raw, req.State.Raw, &resp.State, resp.Private)
 }
 
-func (l lifecycle[M, P]) issue(ctx context.Context, config tfsdk.Config, prior, next *tfsdk.State, private privateState) diag.Diagnostics {
+func (l lifecycle[M, P]) issue(ctx context.Context, config, prior tftypes.Value, next *tfsdk.State, private privateState) diag.Diagnostics {
 	m, v := l.examine(ctx, config, prior)
 	if v.HasError() {
 		return v.Errors()
 	}
 	span := m.issue(v)
-	if v.HasError() {
-		return v.Errors()
-	}
-	if t := m.schedule(); t != nil {
+	if t := m.schedule(); t != nil && !v.HasError() {
 		t.set(span, v.now)
 		v.Append(recordTime(ctx, private, v.now)...)
 	}
-	tflog.Debug(ctx, "issued "+m.title())
-	return append(v.Errors(), next.Set(ctx, m)...)
+	if state := l.encode(ctx, m, &v.report); !v.HasError() {
+		tflog.Debug(ctx, "issued "+m.title())
+		next.Raw = state
+	}
+	return v.Errors()
 }
 
-// Read brings ready_for_renewal up to date, and records when it did.
 func (l lifecycle[M, P]) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	if P(new(M)).schedule() == nil {
-		return
+	resp.State.Raw, resp.Diagnostics = l.refresh(ctx, req.State.Raw, resp.Private)
+}
+
+// refresh brings ready_for_renewal up to date, and records when it did.
+func (l lifecycle[M, P]) refresh(ctx context.Context, state tftypes.Value, private privateState) (tftypes.Value, diag.Diagnostics) {
+	var r report
+	m, now := P(new(M)), l.clock()
+	t := m.schedule()
+	if t == nil || !r.checkBlamed(l.decode(ctx, state, m)) {
+		return state, r.Diagnostics
 	}
-	now := l.clock()
-	var stored types.String
-	resp.Diagnostics.Append(req.State.GetAttribute(ctx, path.Root("renew_at"), &stored)...)
-	resp.Diagnostics.Append(recordTime(ctx, resp.Private, now)...)
+	r.Append(recordTime(ctx, private, now)...)
 	// A renew_at that is null or damaged is left to the plan, which derives it afresh.
-	if renewAt, err := time.Parse(time.RFC3339, stored.ValueString()); err == nil {
-		resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("ready_for_renewal"), renewal.Passed(renewAt, now))...)
+	if renewAt, err := time.Parse(time.RFC3339, t.RenewAt.ValueString()); err == nil {
+		if ready := types.BoolValue(renewal.Passed(renewAt, now)); !ready.Equal(t.Ready) {
+			t.Ready = ready
+			state = l.encode(ctx, m, &r)
+		}
 	}
+	return state, r.Diagnostics
 }
 
 // Delete has nothing to do: the credential exists only in state.
 func (lifecycle[M, P]) Delete(context.Context, resource.DeleteRequest, *resource.DeleteResponse) {}
-
-// privateState is the framework's, whose type is not exported.
-type privateState interface {
-	GetKey(ctx context.Context, key string) ([]byte, diag.Diagnostics)
-	SetKey(ctx context.Context, key string, value []byte) diag.Diagnostics
-}
-
-// recordedKey holds, as JSON, the Unix time at which ready_for_renewal was last judged.
-const recordedKey = "judged_at"
-
-func recordTime(ctx context.Context, private privateState, now time.Time) diag.Diagnostics {
-	value, _ := json.Marshal(now.Unix()) // a number always encodes
-	return private.SetKey(ctx, recordedKey, value)
-}
-
-// recordedTime is the start of 1970 if nothing is recorded, and so before any renewal.
-func recordedTime(ctx context.Context, private privateState) time.Time {
-	var seconds int64
-	value, _ := private.GetKey(ctx, recordedKey)
-	_ = json.Unmarshal(value, &seconds)
-	return time.Unix(seconds, 0)
-}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
-	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/renewal"
@@ -59,33 +58,45 @@ func (v *review) unknown(attribute string) {
 	v.because(attribute, "%s is not known until apply", attribute)
 }
 
-// ModifyPlan decides, for every resource, between keeping a credential and issuing another.
 func (l lifecycle[M, P]) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	if req.Plan.Raw.IsNull() {
 		return
 	}
-	m, v := l.examine(ctx, req.Config, &req.State)
-	defer func() { resp.Diagnostics = v.Diagnostics }()
+	planned, v := l.plan(ctx, req.Config.Raw, req.State.Raw, req.Private)
+	if resp.Diagnostics = v.Diagnostics; v.HasError() {
+		return
+	}
+	resp.Plan.Raw = planned
+	if v.exists && len(v.reasons) > 0 && !v.inPlace {
+		for _, attribute := range append(v.causes, l.anchors...) {
+			resp.RequiresReplace.Append(attributePath(attribute))
+		}
+	}
+}
+
+// plan decides, for every resource, between keeping a credential and issuing another.
+func (l lifecycle[M, P]) plan(ctx context.Context, config, state tftypes.Value, private privateState) (tftypes.Value, *review) {
+	m, v := l.examine(ctx, config, state)
 	t := m.schedule()
 	if t != nil && !v.HasError() {
 		t.checkWindow(v)
 	}
 	if v.HasError() {
-		return
+		return state, v
 	}
 
 	if v.exists && len(v.reasons) == 0 {
-		recorded := recordedTime(ctx, req.Private)
+		recorded := recordedTime(ctx, private)
 		m.keep(&v.report)
 		if t != nil {
 			t.set(v.span, recorded)
 		}
-		setPlan(ctx, &resp.Plan, (*M)(m), &v.report)
+		kept := l.encode(ctx, m, &v.report)
 		if t != nil && !v.HasError() {
-			t.judge(v, recorded, !resp.Plan.Raw.Equal(req.State.Raw))
+			t.judge(v, recorded, !kept.Equal(state))
 		}
 		if len(v.reasons) == 0 {
-			return
+			return kept, v
 		}
 	}
 
@@ -93,19 +104,10 @@ func (l lifecycle[M, P]) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	if t != nil {
 		t.forecast(v)
 	}
-	if v.HasError() {
-		return
+	if v.exists && !v.HasError() {
+		v.explain()
 	}
-	setPlan(ctx, &resp.Plan, (*M)(m), &v.report)
-	if !v.exists {
-		return
-	}
-	v.explain()
-	if !v.inPlace {
-		for _, attribute := range append(v.causes, l.anchors...) {
-			resp.RequiresReplace.Append(attributePath(attribute))
-		}
-	}
+	return l.encode(ctx, m, &v.report), v
 }
 
 // label is unique to the credential, since Terraform folds warnings with equal summaries.
@@ -126,19 +128,4 @@ func (v *review) explain() {
 		detail += "\n\n" + note
 	}
 	v.AddWarning(action+v.label(), detail)
-}
-
-// setPlan stores a model as the plan, without the write-only values that it was read with.
-func setPlan[M any](ctx context.Context, plan *tfsdk.Plan, model *M, r *report) {
-	if r.Append(plan.Set(ctx, model)...); r.HasError() {
-		return
-	}
-	var err error
-	plan.Raw, err = tftypes.Transform(plan.Raw, func(at *tftypes.AttributePath, value tftypes.Value) (tftypes.Value, error) {
-		if attribute, err := plan.Schema.AttributeAtTerraformPath(ctx, at); err == nil && attribute.IsWriteOnly() {
-			return tftypes.NewValue(value.Type(), nil), nil
-		}
-		return value, nil
-	})
-	r.checkBlamed(err)
 }

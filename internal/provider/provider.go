@@ -14,7 +14,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/function"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
+	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 )
 
 // Address is the provider's source address.
@@ -25,14 +27,18 @@ const typePrefix = "k8spki_"
 // Clock tells the time.
 type Clock func() time.Time
 
-// New returns the provider's constructor.
-func New(version string, clock Clock) func() provider.Provider {
-	return func() provider.Provider { return &k8spki{version: version, clock: clock} }
+// New returns the provider's server.
+func New(version string, clock Clock) tfprotov6.ProviderServer {
+	p := &k8spki{version: version, clock: clock, resources: []resource.Resource{
+		newCA(clock), newLeafCert(clock), newKubeconfig(clock), newServiceAccountKey(clock), newBootstrapToken(clock), newCertRequest(clock), newRotation(),
+	}}
+	return withShortcuts(providerserver.NewProtocol6(p)(), p.resources)
 }
 
 type k8spki struct {
-	version string
-	clock   Clock
+	version   string
+	clock     Clock
+	resources []resource.Resource
 }
 
 var (
@@ -52,10 +58,7 @@ func (*k8spki) Schema(_ context.Context, _ provider.SchemaRequest, resp *provide
 func (*k8spki) Configure(context.Context, provider.ConfigureRequest, *provider.ConfigureResponse) {}
 
 func (p *k8spki) Resources(context.Context) []func() resource.Resource {
-	return constructors(
-		newCA(p.clock), newLeafCert(p.clock), newKubeconfig(p.clock),
-		newServiceAccountKey(p.clock), newBootstrapToken(p.clock), newCertRequest(p.clock), newRotation(),
-	)
+	return constructors(p.resources...)
 }
 
 func (p *k8spki) DataSources(context.Context) []func() datasource.DataSource {

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	helper "github.com/hashicorp/terraform-plugin-testing/helper/resource"
 	"github.com/hashicorp/terraform-plugin-testing/knownvalue"
@@ -40,7 +39,9 @@ func runSteps(t *testing.T, steps ...helper.TestStep) {
 			t.Setenv("TF_ACC_PROVIDER_NAMESPACE", "k8spki")
 			helper.UnitTest(t, helper.TestCase{
 				ProtoV6ProviderFactories: map[string]func() (tfprotov6.ProviderServer, error){
-					"k8spki": providerserver.NewProtocol6WithError(provider.New("test", func() time.Time { return fixture.Now })()),
+					"k8spki": func() (tfprotov6.ProviderServer, error) {
+						return provider.New("test", func() time.Time { return fixture.Now }), nil
+					},
 				},
 				Steps: steps,
 			})

@@ -16,7 +16,7 @@ import (
 
 func newServiceAccountKey(clock Clock) resource.Resource {
 	return adoptable[accountKeyModel, *accountKeyModel]{
-		lifecycle: lifecycle[accountKeyModel, *accountKeyModel]{name: "service_account_key", clock: clock, anchors: []string{"public_key_pem"}, schema: accountKeySchema},
+		lifecycle: newLifecycle[accountKeyModel]("service_account_key", clock, []string{"public_key_pem"}, accountKeySchema()),
 		movesFrom: []string{"tls_private_key"},
 		adopt:     adoptAccountKey,
 	}

@@ -18,7 +18,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin"
-	"github.com/hashicorp/terraform-plugin-framework/providerserver"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/checkout"
@@ -75,7 +75,7 @@ func New(t *testing.T, engine tfrun.Engine, providers ...string) *Case {
 	}
 	c := Installed(t, engine, mirrors...)
 	c.Clock.Set(time.Now())
-	c.Env = append(c.Env, "TF_REATTACH_PROVIDERS="+serve(t, c.Clock.Now))
+	c.Serve(provider.New("test", c.Clock.Now))
 	return c
 }
 
@@ -87,12 +87,13 @@ func Installed(t *testing.T, engine tfrun.Engine, mirrors ...string) *Case {
 	return &Case{Workspace: workspace, t: t}
 }
 
-func serve(t *testing.T, clock provider.Clock) string {
-	t.Helper()
+// Serve has the engine use a server in this process as our provider.
+func (c *Case) Serve(ours tfprotov6.ProviderServer) {
+	t := c.t
 	ctx, stop := context.WithCancel(context.Background())
 	started, stopped := make(chan *plugin.ReattachConfig, 1), make(chan struct{})
 	go func() {
-		_ = tf6server.Serve(provider.Address, providerserver.NewProtocol6(provider.New("test", clock)()),
+		_ = tf6server.Serve(provider.Address, func() tfprotov6.ProviderServer { return ours },
 			tf6server.WithDebug(ctx, started, stopped), tf6server.WithGoPluginLogger(hclog.NewNullLogger()),
 			tf6server.WithLoggingSink(t), tf6server.WithoutLogStderrOverride())
 	}()
@@ -103,7 +104,7 @@ func serve(t *testing.T, clock provider.Clock) string {
 		entries = append(entries, fmt.Sprintf(`"%s/k8spki/k8spki": {"Protocol": "grpc", "ProtocolVersion": 6, "Pid": %d, "Test": true, "Addr": {"Network": %q, "String": %q}}`,
 			host, server.Pid, server.Addr.Network(), server.Addr))
 	}
-	return "{" + strings.Join(entries, ",") + "}"
+	c.Env = append(c.Env, "TF_REATTACH_PROVIDERS={"+strings.Join(entries, ",")+"}")
 }
 
 var needsInit = regexp.MustCompile(`module "\w+"|"(tls|kubernetes)_`)

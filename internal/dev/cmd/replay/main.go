@@ -15,7 +15,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
 
@@ -24,8 +23,7 @@ import (
 
 func main() {
 	_ = os.Setenv("TF_LOG_SDK", "off")
-	actual := providerserver.NewProtocol6(provider.New("replay", time.Now)())
-	if err := tf6server.Serve(provider.Address, func() tfprotov6.ProviderServer { return server{actual()} }); err != nil {
+	if err := tf6server.Serve(provider.Address, func() tfprotov6.ProviderServer { return server{provider.New("replay", time.Now)} }); err != nil {
 		log.Fatal(err)
 	}
 }
