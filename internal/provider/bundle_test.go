@@ -102,8 +102,7 @@ func TestTwinsGiveTheSameResult(t *testing.T) {
 				output "same" {
 					value = nonsensitive(data.k8spki_cluster_bundle.node.renew_script == provider::k8spki::cluster_bundle({
 						` + parts + `
-						role = null, etcd = null, service_account_public_keys = null, certificates = null, kubeconfigs = null
-						format = null, platform = null, base_config = null, extra_files = null, file_modes = null
+						role = null, certificates = [], kubeconfigs = [null], extra_files = {}
 					}).renew_script)
 				}`
 		}
@@ -112,5 +111,22 @@ func TestTwinsGiveTheSameResult(t *testing.T) {
 		fixture.Equal(t, "the function agrees", acctest.Output[bool](c, "same"), true)
 		c.Config(twins("!="))
 		c.Refuses("twins of cluster_bundle fail", "twins of cluster_secrets fail", "twins of hub_registration fail")
+	})
+}
+
+func TestTheBundleFunctionChecksItsArgument(t *testing.T) {
+	acctest.Each(t, func(_ *testing.T, c *testCase) {
+		for argument, phrase := range map[string]string{
+			`{ ca_cert = {} }`: `"ca_cert" is not an argument of a bundle; use base_config, ca_certs`,
+			`"worker"`:         "node must be a map or an object",
+			`{ ca_certs = { cluster = k8spki_ca.ca } }`:               `node["ca_certs"]["cluster"] must be a string`,
+			`{ certificates = k8spki_ca.ca }`:                         `node["certificates"] must be a list`,
+			`{ kubeconfigs = [{ profile = 1 }] }`:                     `node["kubeconfigs"][0]["profile"] must be a string`,
+			`{ role = "worker" }`:                                     `set ca_certs["cluster"]`,
+			`{ role = "master", ca_certs = ` + theLater + `.output }`: "is not a role",
+		} {
+			c.Config(ca(""), later(1, "{}"), `output "node" { value = sensitive(provider::k8spki::cluster_bundle(`+argument+`)) }`)
+			c.Refuses(phrase)
+		}
 	})
 }

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/function"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/bundle"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
@@ -17,18 +20,16 @@ import (
 // And unlike a data source, a function is also called while some of its input is unknown.
 func clusterBundleFunction() function.Function {
 	arguments, results := newShape[bundleInputs](merge(partsAttributes(), bundleArguments())), newShape[bundleResult](bundleOutputs())
-	return pureFunction[types.Object, types.Object]{
+	return pureFunction[types.Dynamic, types.Object]{
 		name:    "cluster_bundle",
 		summary: "Bundle one node's files, storing nothing",
 		description: "Does what the data source `k8spki_cluster_bundle` does, and returns its outputs as one object. It adds nothing to the state, " +
 			"which keeps plans fast with hundreds of nodes, and it checks the rest of its input while certificates are still unknown. " +
 			"A function cannot warn, so check its `warnings`; and its whole result is sensitive if any input is.",
-		parameter: function.ObjectParameter{
-			Name: "node", AttributeTypes: arguments.object.AttrTypes, AllowUnknownValues: true,
-			MarkdownDescription: "Every argument of the data source, with `null` for those that are not needed.",
-		},
-		result: function.ObjectReturn{AttributeTypes: results.object.AttrTypes},
-		call: func(ctx context.Context, node types.Object) (types.Object, error) {
+		// Not an object type, all of whose attributes every caller would have to write, future ones too.
+		parameter: function.DynamicParameter{Name: "node", AllowUnknownValues: true, MarkdownDescription: "An object with the data source's arguments."},
+		result:    function.ObjectReturn{AttributeTypes: results.object.AttrTypes},
+		call: func(ctx context.Context, node types.Dynamic) (types.Object, error) {
 			result, err := callBundle(ctx, node, arguments, results)
 			if blamed, ok := errors.AsType[*pki.InputError](err); ok {
 				err = fmt.Errorf("%s: %w", blamed.Input, err)
@@ -38,14 +39,27 @@ func clusterBundleFunction() function.Function {
 	}
 }
 
-func callBundle(ctx context.Context, node types.Object, arguments shape[bundleInputs], results shape[bundleResult]) (types.Object, error) {
+func callBundle(ctx context.Context, node types.Dynamic, arguments shape[bundleInputs], results shape[bundleResult]) (types.Object, error) {
 	unknown := types.ObjectUnknown(results.object.AttrTypes)
 	raw, err := node.ToTerraformValue(ctx)
-	if err != nil || node.IsUnknown() {
+	if err != nil || !raw.IsKnown() {
+		return unknown, err
+	}
+	var given map[string]tftypes.Value
+	_ = raw.As(&given) // convert reports what is not an object
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if _, exists := arguments.attributes[name]; !exists {
+			return unknown, fmt.Errorf("%s is not an argument of a bundle; use %s", pki.Quote(name), pki.List(slices.Sorted(maps.Keys(arguments.attributes))))
+		}
+	}
+	if raw, err = convert(raw, arguments.wire, "node"); err != nil {
 		return unknown, err
 	}
 	var in bundleInputs
-	if arguments.fill(&in, node.Attributes()); !raw.IsFullyKnown() {
+	if err := arguments.decode(ctx, raw, &in); err != nil {
+		return unknown, err
+	}
+	if !raw.IsFullyKnown() {
 		return unknown, in.knownPart().Precheck()
 	}
 	b, err := bundle.Build(in.request())

@@ -34,13 +34,6 @@ func newShape[M any](set attributes) shape[M] {
 	return s
 }
 
-// fill sets a model's fields from an object's attributes.
-func (s shape[M]) fill(model *M, values map[string]attr.Value) {
-	for name, value := range values {
-		reflect.ValueOf(model).Elem().FieldByIndex(s.fields[name]).Set(reflect.ValueOf(value))
-	}
-}
-
 // values returns a model's fields by attribute.
 func (s shape[M]) values(model *M) map[string]attr.Value {
 	values := make(map[string]attr.Value, len(s.fields))
@@ -52,15 +45,17 @@ func (s shape[M]) values(model *M) map[string]attr.Value {
 
 func (s shape[M]) decode(ctx context.Context, raw tftypes.Value, model *M) error {
 	var children map[string]tftypes.Value
-	err := raw.As(&children)
-	values := make(map[string]attr.Value, len(children))
-	for name, child := range children {
-		if values[name], err = s.object.AttrTypes[name].ValueFromTerraform(ctx, child); err != nil {
-			return errors.New("cannot read " + name) // the framework's message would quote the value
-		}
+	if err := raw.As(&children); err != nil {
+		return err
 	}
-	s.fill(model, values)
-	return err
+	for name, child := range children {
+		value, err := s.object.AttrTypes[name].ValueFromTerraform(ctx, child)
+		if err != nil {
+			return errors.New("cannot read " + name) // the framework's message could quote the value
+		}
+		reflect.ValueOf(model).Elem().FieldByIndex(s.fields[name]).Set(reflect.ValueOf(value))
+	}
+	return nil
 }
 
 // encode returns a model as it is stored: without the write-only values that it was read with.

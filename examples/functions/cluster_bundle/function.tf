@@ -16,16 +16,5 @@ output "user_data" {
     role        = "worker"
     ca_certs    = { cluster = k8spki_ca.cluster.cert_pem }
     kubeconfigs = [k8spki_kubeconfig.kubelet]
-
-    etcd                        = null
-    ca_keys                     = null
-    service_account_key_pem     = null
-    service_account_public_keys = null
-    certificates                = null
-    format                      = null
-    platform                    = null
-    base_config                 = null
-    extra_files                 = null
-    file_modes                  = null
   }).user_data
 }

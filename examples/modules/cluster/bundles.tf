@@ -22,15 +22,17 @@ locals {
     }
   }
 
+  # Only what a bundle reads: with hundreds of workers, passing whole resources shows in a plan's time.
+  kubelet_certificates = {
+    for name, leaf in k8spki_leaf_cert.kubelet : name => { profile = leaf.profile, cert_pem = leaf.cert_pem, private_key_pem = leaf.private_key_pem }
+  }
+
   worker_parts = {
     for name, config in merge(k8spki_kubeconfig.kubelet, k8spki_kubeconfig.pool) : name => {
-      role                        = "worker"
-      ca_certs                    = { cluster = local.trusted.cluster }
-      ca_keys                     = null
-      service_account_key_pem     = null
-      service_account_public_keys = null
-      certificates                = var.issue_on_node || config.profile != "kubelet" ? null : [k8spki_leaf_cert.kubelet[name]]
-      kubeconfigs                 = [config]
+      role         = "worker"
+      ca_certs     = { cluster = local.trusted.cluster }
+      certificates = var.issue_on_node || config.profile != "kubelet" ? null : [local.kubelet_certificates[name]]
+      kubeconfigs  = [{ profile = config.profile, kubeconfig_raw = config.kubeconfig_raw }]
     } if !contains(local.control_plane_names, name)
   }
 
@@ -39,7 +41,6 @@ locals {
 
   bundles = {
     for name, parts in merge(local.control_plane_parts, local.worker_parts) : name => provider::k8spki::cluster_bundle(merge(parts, {
-      etcd        = null
       format      = var.format
       platform    = var.platform
       base_config = local.settings[name].base_config
