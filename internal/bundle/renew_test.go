@@ -142,7 +142,8 @@ func TestAScriptCutShortDoesNothing(t *testing.T) {
 	cluster := fixture.NewCluster()
 	old, script := build(t, cluster.Node(profile.Worker)), build(t, cluster.Node(profile.Worker)).RenewScript
 	n := newNode(t, old)
-	_, _, err := n.run(script[:strings.Index(script, "for component in")])
+	start, _, _ := strings.Cut(script, "for component in")
+	_, _, err := n.run(start)
 	fixture.Refused(t, err)
 	n.holds("the old files", filesOf(old))
 }

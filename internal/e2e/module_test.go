@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/acctest"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/consumer"
@@ -15,42 +14,6 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/tfrun"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 )
-
-const (
-	day    = 24 * time.Hour
-	pkiDir = "/etc/kubernetes/pki/"
-)
-
-// arguments are a module block's, as HCL.
-type arguments map[string]string
-
-// cluster is two control planes and a worker, with changes.
-func cluster(changes ...arguments) string {
-	all := arguments{
-		"source": "MODULE", "cluster_name": `"prod"`, "endpoint": `"api.example.com"`, "init_node": `"cp-1"`,
-		"control_planes": `{ cp-1 = { addresses = ["192.0.2.11"] }, cp-2 = { addresses = ["192.0.2.12"] } }`,
-		"workers":        `{ w-1 = { addresses = ["192.0.2.21"] } }`,
-	}
-	for _, change := range changes {
-		maps.Copy(all, change)
-	}
-	return block(all) + acctest.ExposeModule
-}
-
-func block(all arguments) string {
-	text := "module \"cluster\" {\n"
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		text += name + " = " + all[name] + "\n"
-	}
-	return text + "}\n"
-}
-
-// only keeps the actions whose address holds a text.
-func only(actions acctest.Actions, text string) acctest.Actions {
-	kept := maps.Clone(actions)
-	maps.DeleteFunc(kept, func(address, _ string) bool { return !strings.Contains(address, text) })
-	return kept
-}
 
 func TestAChangeTouchesOnlyTheNodesThatItConcerns(t *testing.T) {
 	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
@@ -83,6 +46,7 @@ func TestAChangeTouchesOnlyTheNodesThatItConcerns(t *testing.T) {
 			`module.cluster.k8spki_leaf_cert.control_plane["cp-0/apiserver"]`: "replace", `module.cluster.k8spki_leaf_cert.control_plane["cp-1/apiserver"]`: "replace",
 		})
 		fixture.Says(t, named.Text, `Replacing apiserver certificate of "cp-0"`, `Replacing apiserver certificate of "cp-1"`, "SANs changed: + lb.example.com")
+		fixture.Omits(t, named.Text, "Check block")
 		vms(named, map[string]string{"cp-0": "replace", "cp-1": "replace"})
 
 		vms(plan(arguments{
@@ -143,6 +107,11 @@ func TestTheModuleRefusesMistakesAtPlanTime(t *testing.T) {
 			"not a valid IP address":         {"control_planes": `{ cp-1 = { addresses = ["192.0.2.256"] } }`},
 			"set deliver_ca_keys = true":     {"worker_pools": `{ general = {} }`},
 			"name of its own":                {"workers": `{ cp-1 = {} }`},
+			"the same first address":         {"control_planes": `{ cp-1 = { addresses = ["192.0.2.11"] }, cp-2 = { addresses = ["192.0.2.11"] } }`},
+			"has `address`":                  {"workers": `{ w-1 = { address = "192.0.2.21" }, w-2 = {} }`},
+			"10.244.0.0/16":                  {"pod_cidrs": `["10.244.0.0"]`},
+			"a whole version":                {"kubernetes_version": `"1.34"`},
+			"The name is empty":              {"cluster_name": `" "`},
 			"without a unit":                 {"validity_period": "365"},
 			"refuses to load Ed25519":        {"key_algorithm": `"ed25519"`},
 			"is not a platform":              {"platform": `"ec2"`},

@@ -64,6 +64,9 @@ func readSAN(entry string) (Host, error) {
 		return Host{IP: address}, nil
 	}
 	if prefix, err := netip.ParsePrefix(entry); err == nil {
+		if prefix.IsSingleIP() || prefix != prefix.Masked() {
+			return Host{}, fmt.Errorf("has a prefix length, and a certificate holds single addresses; write %q", prefix.Addr())
+		}
 		return Host{}, fmt.Errorf("is a range, and a certificate holds single addresses; list each one, such as %q", prefix.Masked().Addr().Next())
 	}
 	endpoint, err := splitEndpoint(entry)

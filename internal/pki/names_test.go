@@ -51,6 +51,8 @@ func TestSANRefusals(t *testing.T) {
 		"https://10.1.2.3api.example:1":  `"10.1.2.3" and "api.example"`,
 		"api.example.com10.1.2.3":        `"api.example.com" and "10.1.2.3"`,
 		"10.0.0.110.0.0.2":               "not a valid IP address",
+		"10.0.0.21/24":                   `write "10.0.0.21"`,
+		"10.0.0.21/32":                   `write "10.0.0.21"`,
 		"10.0.0.0/24":                    "is a range",
 		"10.0.0.256":                     "not a valid IP address",
 		"010.0.0.1":                      "leading zeros",
@@ -95,11 +97,11 @@ func TestSANLimit(t *testing.T) {
 
 func TestParseEndpoint(t *testing.T) {
 	for typed, want := range map[string]string{
-		"api.example.com":                 "https://api.example.com",
-		" HTTPS://API.example.com.:6443/": "https://api.example.com:6443",
-		"[FD00:0::a]:6443":                "https://[fd00::a]:6443",
-		"https://[fd00::a]":               "https://[fd00::a]",
-		"rancher.example/k8s/c-1/":        "https://rancher.example/k8s/c-1",
+		"api.example.com":                     "https://api.example.com",
+		"\tHTTPS://API.example.com.:6443/ \n": "https://api.example.com:6443",
+		"[FD00:0::a]:6443":                    "https://[fd00::a]:6443",
+		"https://[fd00::a]":                   "https://[fd00::a]",
+		"rancher.example/k8s/c-1/":            "https://rancher.example/k8s/c-1",
 	} {
 		fixture.Equal(t, typed, fixture.Must(pki.ParseEndpoint(typed)).URL(), want)
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,7 +18,7 @@ import (
 )
 
 func TestPEMAsPeopleKeepIt(t *testing.T) {
-	certs := append(fixture.CA("one").Certs, fixture.CA("two").Certs...)
+	certs := slices.Concat(fixture.CA("one").Certs, fixture.CA("two").Certs)
 	keys := []pki.Key{fixture.Key(), fixture.RSAKey(), fixture.Must(pki.Ed25519.Generate())}
 	fixture.Property(t, func(t *rapid.T) {
 		// Base64 and escaping wrap the whole, so they come last.
@@ -91,7 +92,7 @@ func TestPEMRefusals(t *testing.T) {
 
 func TestCheckKeyNamesTheCertificateThatFits(t *testing.T) {
 	first, second := fixture.CA("first"), fixture.CA("second")
-	both := append(first.Certs, second.Certs...)
+	both := slices.Concat(first.Certs, second.Certs)
 	fixture.OK(t, both.CheckKey(first.Key))
 	fixture.Refused(t, both.CheckKey(second.Key), `certificate 2 ("CN=second")`, "put that certificate first")
 	fixture.Refused(t, both.CheckKey(fixture.Key()), "does not match")

@@ -19,6 +19,8 @@ const (
 // CA is where a CA lives on a node, and who trusts it.
 type CA struct {
 	Name CAName
+	// CommonName is the one that kubeadm gives it.
+	CommonName string
 	// Path lacks ".crt" and ".key".
 	Path  string
 	Roles []Role
@@ -31,15 +33,15 @@ func CAs() []CA {
 	const requestHeader = "requestheader-client-ca-file"
 	return []CA{
 		{
-			Name: ClusterCA, Path: PKIDir + "/ca", Roles: []Role{ControlPlane, Worker},
+			Name: ClusterCA, CommonName: "kubernetes", Path: PKIDir + "/ca", Roles: []Role{ControlPlane, Worker},
 			Flags: []Flag{{APIServer, "client-ca-file"}, {ControllerManager, "client-ca-file"}, {ControllerManager, "root-ca-file"}, {Kubelet, "client-ca-file"}},
 		},
 		{
-			Name: EtcdCA, Path: PKIDir + "/etcd/ca", Roles: []Role{ControlPlane, EtcdNode},
+			Name: EtcdCA, CommonName: "etcd-ca", Path: PKIDir + "/etcd/ca", Roles: []Role{ControlPlane, EtcdNode},
 			Flags: []Flag{{APIServer, "etcd-cafile"}, {Etcd, "trusted-ca-file"}, {Etcd, "peer-trusted-ca-file"}},
 		},
 		{
-			Name: FrontProxyCA, Path: PKIDir + "/front-proxy-ca", Roles: []Role{ControlPlane},
+			Name: FrontProxyCA, CommonName: "front-proxy-ca", Path: PKIDir + "/front-proxy-ca", Roles: []Role{ControlPlane},
 			Flags: []Flag{{APIServer, requestHeader}, {ControllerManager, requestHeader}},
 		},
 	}

@@ -125,7 +125,7 @@ func TestTheBundleFunctionChecksItsArgument(t *testing.T) {
 			`{ role = "worker" }`:                                     `set ca_certs["cluster"]`,
 			`{ role = "master", ca_certs = ` + theLater + `.output }`: "is not a role",
 		} {
-			c.Config(ca(""), later(1, "{}"), `output "node" { value = sensitive(provider::k8spki::cluster_bundle(`+argument+`)) }`)
+			c.Config(ca(""), later(1, "{}"), `resource "terraform_data" "node" { input = provider::k8spki::cluster_bundle(`+argument+`) }`)
 			c.Refuses(phrase)
 		}
 	})

@@ -153,7 +153,7 @@ func (m *caModel) consequence(have pki.Spec, v *review) string {
 }
 
 func (m *caModel) keep(*report) {
-	m.certificate.publish()
+	m.publishCertificate()
 	m.heldKey.keep(m.priorKey)
 }
 
@@ -192,7 +192,7 @@ func (m *caModel) issue(v *review) renewal.Span {
 		return renewal.Span{}
 	}
 	m.chain = pki.Certificates{cert}
-	m.certificate.publish()
+	m.publishCertificate()
 	return pki.SpanOf(cert)
 }
 

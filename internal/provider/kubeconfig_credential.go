@@ -41,7 +41,7 @@ func (k *kubeconfigIdentity) keep() {
 
 // publishCredential sets the outputs. A token that the user gave stays as typed.
 func (k *kubeconfigIdentity) publishCredential() {
-	k.leaf.publish()
+	k.publish()
 	if k.identity != tokenIdentity {
 		k.Token = stringOrNull(k.bearer)
 	}

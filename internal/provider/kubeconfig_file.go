@@ -98,6 +98,17 @@ func (f *kubeconfigFile) read(r *report, validityPeriod types.String) {
 	case f.TrustedCAPEM.IsNull() && f.issuer.known():
 		c.Trusted = slices.Clone(f.issuer.Certs)
 	}
+	f.checkIssuer(r)
+}
+
+// checkIssuer can only go by the CA's name: a kubeconfig outside a bundle meets no API server's certificate.
+func (f *kubeconfigFile) checkIssuer(r *report) {
+	for _, ca := range profile.CAs() {
+		if f.issuer.known() && ca.Name != profile.ClusterCA && f.issuer.Certs[0].Subject.CommonName == ca.CommonName {
+			r.AddAttributeWarning(attributePath("ca"), "The "+f.title()+" seems to have the wrong CA",
+				"Its CA is named "+ca.CommonName+", and an API server accepts only the cluster CA; give that one as ca.")
+		}
+	}
 }
 
 // write sets the file's outputs, as far as they are known.

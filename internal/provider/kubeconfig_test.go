@@ -2,6 +2,7 @@ package provider_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"k8s.io/client-go/rest"
@@ -101,5 +102,14 @@ func TestACertificateSignedElsewhere(t *testing.T) {
 		c.Plan().Does(actions{kubelet: "replace", theLeaf: "create", theConfig: "delete"}, `"system:node:w-1" to "system:node:w-2"`).Apply()
 		chain := fixture.Must(pki.ParseCertificates(c.Attribute(theLeaf, "cert_pem")))
 		fixture.Equal(t, "the leaf's file leads to the signer", signer.Certs.Anchor(chain) != nil, true)
+	})
+}
+
+func TestAKubeconfigFromAnotherOfTheClustersCAsDrawsAWarning(t *testing.T) {
+	acctest.Each(t, func(t *testing.T, c *testCase) {
+		for name, warns := range map[string]bool{"etcd-ca": true, "front-proxy-ca": true, "kubernetes": false, "company": false} {
+			c.Config(resource("kubeconfig", "config", server+admin+"ca = "+pair(fixture.CA(name))))
+			fixture.Equal(t, name, strings.Contains(c.Must("plan"), "seems to have the wrong CA"), warns)
+		}
 	})
 }

@@ -25,7 +25,7 @@ func certificateAttributes(description string) attributes {
 	}
 }
 
-func (c *certificate) publish() {
+func (c *certificate) publishCertificate() {
 	c.CertPEM, c.Serial = types.StringNull(), types.StringNull()
 	if c.chain != nil {
 		c.CertPEM, c.Serial = types.StringValue(c.chain.PEM()), types.StringValue(c.chain[0].SerialNumber.String())
@@ -75,7 +75,7 @@ func (l *leaf) keep() {
 }
 
 func (l *leaf) publish() {
-	l.certificate.publish()
+	l.publishCertificate()
 	l.keyPair.publish()
 }
 

@@ -19,7 +19,6 @@ import (
 // lifecycle calls read, then compare if there is a prior state, and then one of keep,
 // forecast and issue, each of which sets every output.
 type credential[M any] interface {
-	*M
 	// read parses what is known of the configuration.
 	read(*report)
 	// compare parses the stored credential, and records how it differs from what is wanted.
@@ -36,8 +35,23 @@ type credential[M any] interface {
 	schedule() *timing
 }
 
+// credentialPointer is a pointer to a model, which is what has the methods.
+type credentialPointer[M any] interface {
+	*M
+	credential[M]
+}
+
+var (
+	_ credential[caModel]             = (*caModel)(nil)
+	_ credential[leafCertModel]       = (*leafCertModel)(nil)
+	_ credential[kubeconfigModel]     = (*kubeconfigModel)(nil)
+	_ credential[accountKeyModel]     = (*accountKeyModel)(nil)
+	_ credential[bootstrapTokenModel] = (*bootstrapTokenModel)(nil)
+	_ credential[certRequestModel]    = (*certRequestModel)(nil)
+)
+
 // lifecycle is a managed resource that lives only in state.
-type lifecycle[M any, P credential[M]] struct {
+type lifecycle[M any, P credentialPointer[M]] struct {
 	shape[M]
 	name   string
 	schema schema.Schema
@@ -47,7 +61,7 @@ type lifecycle[M any, P credential[M]] struct {
 	clock   Clock
 }
 
-func newLifecycle[M any, P credential[M]](name string, clock Clock, anchors []string, s schema.Schema) lifecycle[M, P] {
+func newLifecycle[M any, P credentialPointer[M]](name string, clock Clock, anchors []string, s schema.Schema) lifecycle[M, P] {
 	return lifecycle[M, P]{shape: newShape[M](s.Attributes), name: name, schema: s, anchors: anchors, clock: clock}
 }
 

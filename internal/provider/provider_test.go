@@ -39,7 +39,7 @@ func runSteps(t *testing.T, steps ...helper.TestStep) {
 			t.Setenv("TF_ACC_PROVIDER_NAMESPACE", "k8spki")
 			helper.UnitTest(t, helper.TestCase{
 				ProtoV6ProviderFactories: map[string]func() (tfprotov6.ProviderServer, error){
-					"k8spki": func() (tfprotov6.ProviderServer, error) {
+					"k8spki": func() (tfprotov6.ProviderServer, error) { //nolint:unparam // the harness wants this signature
 						return provider.New("test", func() time.Time { return fixture.Now }), nil
 					},
 				},

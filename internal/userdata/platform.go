@@ -38,8 +38,8 @@ type Platform struct {
 // Platforms lists the clouds. A new one is a new row.
 func Platforms() []Platform {
 	return []Platform{
-		{Name: "aws", Limit: 16384},
-		{Name: "azure", Limit: 65535},
+		{Name: "aws", Limit: 16384, gzip: gzipBinary},
+		{Name: "azure", Limit: 65535, gzip: gzipBinary},
 		{Name: "gcp", Limit: 262144, gzip: gzipOnRequest},
 		// Neutron 2025.1's metadata service is reported to break gzipped user-data (bug 2120723).
 		{Name: "openstack", Limit: 65535, countsBase64: true, gzip: gzipLastResort},

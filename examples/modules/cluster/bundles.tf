@@ -49,11 +49,15 @@ locals {
     }))
   }
 
-  # They concern the CAs, which every control plane has.
-  warnings = nonsensitive(local.bundles[local.control_plane_names[0]].warnings)
+  # Only CAs from elsewhere can draw one. Asking about the CAs alone keeps the answer known
+  # while a certificate changes; otherwise Terraform would warn that it is not.
+  warnings = length(local.given_cas) == 0 ? [] : nonsensitive(provider::k8spki::cluster_bundle({
+    ca_certs = local.trusted
+    ca_keys  = { for ca, signer in local.signers : ca => signer.private_key_pem }
+  }).warnings)
 }
 
-check "bundles" {
+check "existing_cas" {
   assert {
     condition     = length(local.warnings) == 0
     error_message = join("\n", local.warnings)

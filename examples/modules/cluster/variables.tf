@@ -2,6 +2,11 @@ variable "cluster_name" {
   description = "The cluster's name in kubeconfigs and in kubeadm's configuration."
   type        = string
   nullable    = false
+
+  validation {
+    condition     = trimspace(var.cluster_name) != ""
+    error_message = "The name is empty; give one such as \"prod\"."
+  }
 }
 
 variable "endpoint" {
@@ -35,13 +40,19 @@ variable "control_planes" {
       for node in var.control_planes :
       length(node.addresses) == 0 ? var.issue_on_node : can(regex("^\\s*([0-9.]+|[0-9a-fA-F.]*:[0-9a-fA-F:.]+)\\s*$", node.addresses[0]))
     ])
-    error_message = "Every control plane's addresses must begin with its IP address, which its certificates hold. If that is known only after boot, set issue_on_node = true."
+    error_message = "Every control plane's addresses must begin with its IP address, as in addresses = [\"10.0.0.11\"], without a prefix length. If that is known only after boot, set issue_on_node = true."
+  }
+
+  validation {
+    condition     = alltrue([for names in { for name, node in var.control_planes : try(lower(trimspace(node.addresses[0])), name) => name... } : length(names) == 1])
+    error_message = "Two control planes have the same first address, at which both would run etcd; give each its own."
   }
 }
 
 variable "workers" {
   description = "Workers by name, in the form of `control_planes`. `addresses` may be empty."
   type = map(object({
+    address     = optional(any) # only to be refused: Terraform drops a misspelt attribute without a word
     addresses   = optional(list(string), [])
     base_config = optional(string)
     extra_files = optional(map(string), {})
@@ -53,6 +64,11 @@ variable "workers" {
   validation {
     condition     = !anytrue([for name in keys(var.control_planes) : contains(keys(var.workers), name)])
     error_message = "A worker has the name of a control plane; give every node a name of its own."
+  }
+
+  validation {
+    condition     = alltrue([for node in var.workers : node.address == null])
+    error_message = "A worker has `address`; write addresses = [\"10.0.0.21\"]."
   }
 }
 
@@ -158,6 +174,11 @@ variable "pod_cidrs" {
   type        = list(string)
   default     = []
   nullable    = false
+
+  validation {
+    condition     = alltrue([for cidr in regexall("[^,\\s]+", join(",", compact(var.pod_cidrs))) : can(cidrhost(cidr, 0))])
+    error_message = "An entry is not a range of addresses; write one such as \"10.244.0.0/16\"."
+  }
 }
 
 variable "cluster_domain" {
@@ -224,6 +245,11 @@ variable "kubernetes_version" {
   description = "kubeadm's `kubernetesVersion`, such as `v1.34.3`. Without it, `kubeadm init` looks up the latest patch of its own release."
   type        = string
   default     = null
+
+  validation {
+    condition     = var.kubernetes_version == null || can(regex("^(v?1\\.([3-9][0-9]|[1-9][0-9]{2})\\.[0-9]+([-+].*)?|(ci/)?(stable|latest)(-.*)?)$", var.kubernetes_version))
+    error_message = "Give a whole version such as \"v1.34.3\", of 1.30 or later, or a label such as \"stable-1.34\"."
+  }
 }
 
 variable "kubelet_extra_args" {
