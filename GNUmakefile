@@ -11,7 +11,7 @@ TEST_TOOLS := terraform tofu etcd kube-apiserver kube-controller-manager kube-sc
 # Cluster API's library has a module of its own, so that the provider's stays light.
 MODULES := . internal/e2e/clusterapi
 
-.PHONY: demo test install vendor bench fuzz lint vet docs check-docs snapshot vulncheck tools
+.PHONY: demo test install vendor bench fuzz lint vet docs check-docs snapshot release vulncheck tools
 
 demo: ## Boot a real control plane from what the provider issues
 	@go run ./internal/dev/cmd/demo
@@ -37,8 +37,8 @@ fuzz: ## Fuzz each parser for FUZZTIME
 lint: ## Lint the Go code, the workflows, the scripts and the examples
 	linter=$$($(TOOLS) golangci-lint) && for module in $(MODULES); do (cd $$module && "$$linter" run) || exit; done
 	linter=$$($(TOOLS) actionlint) && "$$linter"
-	linter=$$($(TOOLS) shellcheck) && "$$linter" .ci/run internal/bundle/renew.sh
-	terraform=$$($(TOOLS) terraform) && TF_CLI_CONFIG_FILE=/dev/null "$$terraform" fmt -check -diff -recursive examples
+	linter=$$($(TOOLS) shellcheck) && "$$linter" .ci/run internal/bundle/renew.sh examples/rotation/cluster-info.sh
+	terraform=$$($(TOOLS) terraform) && TF_CLI_CONFIG_FILE=/dev/null "$$terraform" fmt -check -diff -recursive examples internal
 
 vet: ## Type-check all code, tests too
 	for module in $(MODULES); do (cd $$module && go vet ./...) || exit; done
@@ -53,6 +53,10 @@ check-docs: ## Fail if docs/ is not what `make docs` generates
 
 snapshot: ## Build the release archives for every platform into dist/, unsigned
 	goreleaser=$$($(TOOLS) goreleaser) && "$$goreleaser" release --snapshot --clean --skip=sign
+	sums=$$(echo dist/*_SHA256SUMS) && cp terraform-registry-manifest.json "$${sums%SHA256SUMS}manifest.json"
+
+release: ## Build, sign and publish the tagged commit; the release workflow runs this
+	goreleaser=$$($(TOOLS) goreleaser) && "$$goreleaser" release --clean
 
 vulncheck: ## Check the dependencies against the Go vulnerability database
 	go run golang.org/x/vuln/cmd/govulncheck@v1.10.0 ./...

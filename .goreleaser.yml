@@ -1,0 +1,39 @@
+# The assets that the Terraform and OpenTofu registries expect of a release.
+version: 2
+project_name: terraform-provider-k8spki
+
+builds:
+  - binary: "{{ .ProjectName }}_v{{ .Version }}"
+    env: [CGO_ENABLED=0]
+    # As in internal/dev/install.
+    flags: [-trimpath, -buildvcs=false]
+    ldflags: ["-s -w -X main.version={{ .Version }}"]
+    mod_timestamp: "{{ .CommitTimestamp }}"
+    goos: [linux, darwin, windows]
+    goarch: [amd64, arm64]
+
+archives:
+  - formats: [zip]
+    name_template: "{{ .ProjectName }}_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
+    files: [LICENSE]
+
+checksum:
+  name_template: "{{ .ProjectName }}_{{ .Version }}_SHA256SUMS"
+  extra_files: &manifest
+    - glob: terraform-registry-manifest.json
+      name_template: "{{ .ProjectName }}_{{ .Version }}_manifest.json"
+
+# A detached, binary signature. The Terraform registry takes RSA and DSA keys, and no ECC.
+signs:
+  - artifacts: checksum
+    args: [--batch, --local-user, "{{ .Env.GPG_FINGERPRINT }}", --output, "${signature}", --detach-sign, "${artifact}"]
+
+release:
+  extra_files: *manifest
+
+# Terraform installs a pre-release only where a configuration names its exact version.
+snapshot:
+  version_template: "{{ incpatch .Version }}"
+
+changelog:
+  disable: true
