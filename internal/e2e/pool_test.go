@@ -64,9 +64,9 @@ func TestNodesJoinALiveControlPlane(t *testing.T) {
 		"test_override.tf": block(arguments{
 			"endpoint": fmt.Sprintf(`"127.0.0.1:%d"`, port), "api_port": fmt.Sprint(port), "kubernetes_version": acctest.Quote(kubeadmVersion(t)),
 			"control_planes": `{ cp-1 = { addresses = ["127.0.0.1"] }, cp-2 = { addresses = ["192.0.2.12"] } }`, "workers": "{ w-1 = {} }",
-		}) + `ephemeral "k8spki_kubeconfig" "terraform" {
-			validity_period = "30d" # the clock is behind the API server's
-		}`,
+		}),
+		// The clock is behind the API server's, and override files do not reach an ephemeral block.
+		"main.tf": strings.NewReplacer(`"../modules/cluster"`, "MODULE", `= "admin"`, `= "admin"`+"\nvalidity_period = \"30d\"").Replace(text("examples/worker-pool/main.tf")),
 	})
 	c.Apply()
 	module := c.Module()

@@ -1,0 +1,133 @@
+package e2e
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/acctest"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/checkout"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/consumer"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/tfrun"
+	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
+	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
+	"github.com/k8spki/terraform-provider-k8spki/internal/userdata"
+)
+
+// find lists the checkout's files that match any of the patterns.
+func find(patterns ...string) []string {
+	var paths []string
+	for _, pattern := range patterns {
+		paths = append(paths, fixture.Must(fs.Glob(os.DirFS(checkout.Path()), pattern))...)
+	}
+	return paths
+}
+
+// text is the content of those files, one after another.
+func text(patterns ...string) string {
+	var all strings.Builder
+	for _, path := range find(patterns...) {
+		all.Write(fixture.Must(os.ReadFile(checkout.Path(path))))
+	}
+	return all.String()
+}
+
+// captures returns the first group of every match.
+func captures(pattern, text string) []string {
+	var all []string
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+		all = append(all, match[1])
+	}
+	return all
+}
+
+func pages() []string { return find("*.md", "docs/*.md", "docs/*/*.md") }
+
+type snippet struct{ language, text string }
+
+var fence = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
+
+func snippets(page string) []snippet {
+	var all []snippet
+	for _, match := range fence.FindAllStringSubmatch(text(page), -1) {
+		all = append(all, snippet{match[1], match[2]})
+	}
+	return all
+}
+
+// The README's snippets are run by TestInstalling. All others must come from examples/.
+func TestEverySnippetIsAnExampleOrAValidCommand(t *testing.T) {
+	t.Parallel()
+	examples, targets := text("examples/*/*.tf", "examples/*/*/*.tf"), captures(`(?m)^([\w-]+):`, text("GNUmakefile"))
+	for _, page := range pages() {
+		for _, s := range snippets(page) {
+			switch {
+			case s.language == "shell":
+				consumer.Shellcheck(t, "#!/bin/sh\n"+strings.TrimPrefix(s.text, "#!/bin/sh\n"))
+			case page == "README.md":
+			case s.language == "terraform" && strings.Contains(examples, s.text):
+			case s.language == "text" && strings.HasPrefix(page, "docs/functions/"): // a generated signature
+			default:
+				t.Errorf("%s has a snippet that nothing runs:\n%s", page, s.text)
+			}
+		}
+		for _, target := range captures("(?m)(?:^|`)make ([\\w-]+)", text(page)) {
+			fixture.Equal(t, page+": make "+target+" exists", slices.Contains(targets, target), true)
+		}
+		for _, link := range captures(`\]\(([\w./-]+)[#)]`, text(page)) {
+			_, err := os.Stat(checkout.Path(filepath.Dir(page), link))
+			fixture.OK(t, err)
+		}
+	}
+}
+
+// This applies each example that no other test takes up.
+func TestEveryExampleRuns(t *testing.T) {
+	t.Parallel()
+	tests, ca, key := text("internal/e2e/*_test.go", "internal/e2e/*/*_test.go"), fixture.CA("kubernetes"), fixture.Key()
+	var dirs []string
+	for _, path := range find("examples/*/*.tf", "examples/*/*/*.tf") {
+		if dir := strings.TrimPrefix(filepath.Dir(path), "examples/"); dir != "modules/cluster" && !strings.Contains(tests, `.Example("`+dir+`"`) {
+			dirs = append(dirs, dir)
+		}
+	}
+	for _, dir := range slices.Compact(dirs) {
+		t.Run(dir, func(t *testing.T) {
+			t.Parallel()
+			files := map[string]string{
+				"pki/ca.crt": ca.Certs.PEM(), "pki/ca.key": ca.Key.PEM(), "pki/sa.key": key.PEM(), "pki/sa.pub": fixture.Must(pki.EncodePublicKeys(key.Public())),
+			}
+			if !strings.Contains(text("examples/"+dir+"/*.tf"), "required_providers") {
+				files["provider.tf"] = text("examples/provider/provider.tf")
+			}
+			c := acctest.New(t, tfrun.Terraform, "kubernetes")
+			c.Example(dir, files)
+			fixture.Omits(t, c.Apply(), "Warning:")
+		})
+	}
+}
+
+func TestTheGuidesTablesAreComplete(t *testing.T) {
+	t.Parallel()
+	rows := func(page, section string) []string {
+		_, rest, _ := strings.Cut(text("docs/guides/"+page), "## "+section+"\n")
+		rest, _, _ = strings.Cut(rest, "\n## ")
+		return slices.Sorted(slices.Values(captures("(?m)^\\| `([\\w-]+)`", rest)))
+	}
+	declared := func(kind string) []string {
+		return slices.Sorted(slices.Values(captures(`(?m)^`+kind+` "(\w+)"`, text("examples/modules/cluster/*.tf"))))
+	}
+	fixture.Equal(t, "inputs", rows("cluster-module.md", "Inputs"), declared("variable"))
+	fixture.Equal(t, "outputs", rows("cluster-module.md", "Outputs"), declared("output"))
+	for _, platform := range userdata.Platforms() {
+		fixture.Equal(t, platform.Name, slices.Contains(rows("user-data.md", "Platforms"), platform.Name), true)
+	}
+	for _, name := range profile.Names(profile.Leaf | profile.Kubeconfig) {
+		fixture.Says(t, text("docs/guides/certificates.md"), "`"+name+"`")
+	}
+}
