@@ -47,7 +47,7 @@ func silenceUnreadLogs() {
 // keeps only a few megabytes alive, so by default it would collect after every few calls.
 func tuneCollector() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetGCPercent(600)
-		debug.SetMemoryLimit(96 << 20)
+		debug.SetGCPercent(500)
+		debug.SetMemoryLimit(80 << 20)
 	}
 }

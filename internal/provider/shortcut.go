@@ -14,7 +14,7 @@ import (
 // every step, which costs more than all of the provider's own work.
 //
 // A shortcut asks the same lifecycle that the framework would, and answers only if that has
-// nothing to change and nothing to say. Anything else goes to the framework.
+// nothing to say. Anything else, and every apply, goes to the framework.
 type shortcuts struct {
 	tfprotov6.ProviderServer
 	lifecycles map[string]anyLifecycle
@@ -42,19 +42,19 @@ func withShortcuts(framework tfprotov6.ProviderServer, resources []resource.Reso
 	return s
 }
 
-// object decodes a configuration or a state, if it is there and a lifecycle's.
-func (s shortcuts) object(typeName string, encoded *tfprotov6.DynamicValue) (value tftypes.Value, ok bool) {
+// decode reads a configuration or a state, if it is a lifecycle's.
+func (s shortcuts) decode(typeName string, encoded *tfprotov6.DynamicValue) (value tftypes.Value, ok bool) {
 	l, found := s.lifecycles[typeName]
 	if !found || encoded == nil {
 		return value, false
 	}
 	value, err := encoded.Unmarshal(l.wireType())
-	return value, err == nil && value.IsKnown() && !value.IsNull()
+	return value, err == nil && value.IsKnown()
 }
 
 func (s shortcuts) ValidateResourceConfig(ctx context.Context, req *tfprotov6.ValidateResourceConfigRequest) (*tfprotov6.ValidateResourceConfigResponse, error) {
 	modern := req.ClientCapabilities != nil && req.ClientCapabilities.WriteOnlyAttributesAllowed
-	if config, ok := s.object(req.TypeName, req.Config); ok && modern {
+	if config, ok := s.decode(req.TypeName, req.Config); ok && modern && !config.IsNull() {
 		if l := s.lifecycles[req.TypeName]; l.conforms(config) && len(l.validate(ctx, config)) == 0 {
 			return &tfprotov6.ValidateResourceConfigResponse{}, nil
 		}
@@ -76,7 +76,7 @@ func (s shortcuts) UpgradeResourceState(ctx context.Context, req *tfprotov6.Upgr
 
 func (s shortcuts) ReadResource(ctx context.Context, req *tfprotov6.ReadResourceRequest) (*tfprotov6.ReadResourceResponse, error) {
 	private, ours := parsePrivate(req.Private)
-	if state, ok := s.object(req.TypeName, req.CurrentState); ok && ours {
+	if state, ok := s.decode(req.TypeName, req.CurrentState); ok && ours && !state.IsNull() {
 		if refreshed, diags := s.lifecycles[req.TypeName].refresh(ctx, state, private); len(diags) == 0 && refreshed.Equal(state) {
 			return &tfprotov6.ReadResourceResponse{NewState: req.CurrentState, Private: private.bytes()}, nil
 		}
@@ -84,12 +84,14 @@ func (s shortcuts) ReadResource(ctx context.Context, req *tfprotov6.ReadResource
 	return s.ProviderServer.ReadResource(ctx, req)
 }
 
+// PlanResourceChange never answers for a replacement, which always comes with its reason.
 func (s shortcuts) PlanResourceChange(ctx context.Context, req *tfprotov6.PlanResourceChangeRequest) (*tfprotov6.PlanResourceChangeResponse, error) {
 	private, ours := parsePrivate(req.PriorPrivate)
-	if state, ok := s.object(req.TypeName, req.PriorState); ok && ours {
-		if config, ok := s.object(req.TypeName, req.Config); ok {
-			if planned, v := s.lifecycles[req.TypeName].plan(ctx, config, state, private); len(v.Diagnostics) == 0 && planned.Equal(state) {
-				return &tfprotov6.PlanResourceChangeResponse{PlannedState: req.PriorState, PlannedPrivate: req.PriorPrivate}, nil
+	state, readable := s.decode(req.TypeName, req.PriorState)
+	if config, ok := s.decode(req.TypeName, req.Config); ok && readable && ours && !config.IsNull() {
+		if planned, v := s.lifecycles[req.TypeName].plan(ctx, config, state, private); len(v.Diagnostics) == 0 {
+			if encoded, err := tfprotov6.NewDynamicValue(planned.Type(), planned); err == nil {
+				return &tfprotov6.PlanResourceChangeResponse{PlannedState: &encoded, PlannedPrivate: req.PriorPrivate}, nil
 			}
 		}
 	}

@@ -30,6 +30,8 @@ var configs embed.FS
 type Size struct {
 	Workers int
 	RSA     bool
+	// Remote keeps the state in a remote backend.
+	Remote bool
 }
 
 // Options say what to measure.
@@ -131,6 +133,13 @@ func (c contender) measure(ctx context.Context, scratch string, size Size, limit
 			return r, err
 		}
 	}
+	if size.Remote {
+		stop, err := useRemoteState(w)
+		defer stop()
+		if err != nil {
+			return r, err
+		}
+	}
 	if _, err := w.Run(ctx, "init"); err != nil {
 		return r, err
 	}
@@ -151,11 +160,11 @@ func (c contender) measure(ctx context.Context, scratch string, size Size, limit
 			return r, err
 		}
 	}
-	state, err := os.Stat(filepath.Join(dir, "terraform.tfstate"))
-	if err != nil {
+	state, err := w.Command(ctx, "state", "pull").Output()
+	if err := errors.Join(err, w.Write("terraform.tfstate", string(state))); err != nil {
 		return r, err
 	}
-	r.stateBytes = state.Size()
+	r.stateBytes = int64(len(state))
 	r.paths, err = deliveredPaths(w)
 	return r, err
 }

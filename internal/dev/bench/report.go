@@ -28,6 +28,9 @@ func report(out io.Writer, size Size, runs int, limit time.Duration, ours, their
 	if size.RSA {
 		keys = "RSA-2048"
 	}
+	if size.Remote {
+		keys += ", remote state"
+	}
 	_, _ = fmt.Fprintf(out, "\n| %d workers, %s, median of %d | k8spki | hashicorp/tls | floor | tls ÷ k8spki | k8spki ÷ floor |\n|---|--:|--:|--:|--:|--:|\n", size.Workers, keys, runs)
 	for _, row := range []struct {
 		name, format string
