@@ -16,8 +16,10 @@ locals {
 
   # Control planes whose certificates are issued here, and not by kubeadm.
   issued_control_planes = var.issue_on_node ? [] : local.control_plane_names
-  issued_kubelets       = toset(concat(local.issued_control_planes, nonsensitive(keys(var.workers))))
-  serving_kubelets      = var.issue_on_node ? toset([]) : local.issued_kubelets
+
+  # Maps and not sets, because Terraform sorts a for_each set again for every instance.
+  issued_kubelets  = { for name in concat(local.issued_control_planes, nonsensitive(keys(var.workers))) : name => name }
+  serving_kubelets = var.issue_on_node ? {} : local.issued_kubelets
 
   leaf_signers = {
     apiserver                = "cluster"

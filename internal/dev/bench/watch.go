@@ -40,7 +40,12 @@ func watch(ctx context.Context, w *tfrun.Workspace, limit time.Duration, args ..
 	done := make(chan error, 1)
 	go func() { done <- command.Wait() }()
 	var used usage
-	ticks := map[string]int64{}
+	ticks, providers := map[string]int64{}, map[string]*os.Process{}
+	defer func() {
+		for _, provider := range providers {
+			_ = provider.Release()
+		}
+	}()
 	for {
 		select {
 		case <-time.After(sampleInterval):
@@ -49,6 +54,9 @@ func watch(ctx context.Context, w *tfrun.Workspace, limit time.Duration, args ..
 				stat := strings.Fields(read("/proc/" + pid + "/stat"))
 				if len(stat) < 15 || !strings.Contains(stat[1], "terraform-") {
 					continue
+				}
+				if providers[pid] == nil {
+					providers[pid], _ = os.FindProcess(int(number(pid))) // a handle, which outlives the PID's reuse; never nil on Linux
 				}
 				ticks[pid] = number(stat[13]) + number(stat[14])
 				_, peak, _ := strings.Cut(read("/proc/"+pid+"/status"), "VmHWM:")
@@ -60,6 +68,10 @@ func watch(ctx context.Context, w *tfrun.Workspace, limit time.Duration, args ..
 				used.providerCPU += time.Duration(count) * clockTick
 			}
 			if ctx.Err() != nil {
+				// Terraform may have been killed before it could stop its providers.
+				for _, provider := range providers {
+					_ = provider.Kill()
+				}
 				return used, ctx.Err()
 			}
 			if err != nil {

@@ -38,7 +38,9 @@ locals {
   }
 
   leaves = merge({ admin = local.admin }, [for name, files in local.by_node : { for file, leaf in files : "${name}:${file}" => leaf }]...)
-  names  = toset(keys(local.leaves))
+
+  # A map and not a set, as in the module: Terraform sorts a for_each set again for every instance.
+  names = { for name in keys(local.leaves) : name => name }
 
   # Through locals, so that each instance does not decode a whole resource again.
   keys     = { for name, key in tls_private_key.leaf : name => key.private_key_pem }

@@ -19,7 +19,7 @@ func main() {
 	var options bench.Options
 	sizes := flag.String("workers", "3,3rsa,100,1000remote", `the numbers of workers; "rsa" after one means RSA-2048 keys, and "remote" an http backend`)
 	flag.IntVar(&options.Runs, "runs", 3, "how often to measure each size of up to 100 workers")
-	flag.DurationVar(&options.Cap, "cap", 10*time.Minute, "the longest that one command may take")
+	flag.DurationVar(&options.Cap, "cap", 5*time.Minute, "the longest that one command may take")
 	flag.Parse()
 	for size := range strings.SplitSeq(*sizes, ",") {
 		size, remote := strings.CutSuffix(size, "remote")
