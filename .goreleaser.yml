@@ -11,6 +11,9 @@ builds:
     mod_timestamp: "{{ .CommitTimestamp }}"
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
+    hooks:
+      # So that dist/ holds every file that SHA256SUMS lists.
+      post: cp terraform-registry-manifest.json dist/{{ .ProjectName }}_{{ .Version }}_manifest.json
 
 archives:
   - formats: [zip]
@@ -23,10 +26,18 @@ checksum:
     - glob: terraform-registry-manifest.json
       name_template: "{{ .ProjectName }}_{{ .Version }}_manifest.json"
 
-# A detached, binary signature. The Terraform registry takes RSA and DSA keys, and no ECC.
+# A detached, binary signature, except of a snapshot. The Terraform registry takes RSA and DSA
+# keys, and no ECC.
 signs:
   - artifacts: checksum
-    args: [--batch, --local-user, "{{ .Env.GPG_FINGERPRINT }}", --output, "${signature}", --detach-sign, "${artifact}"]
+    cmd: env
+    args:
+      - "{{ if .IsSnapshot }}true{{ else }}gpg{{ end }}"
+      - --batch
+      - "--local-user={{ if not .IsSnapshot }}{{ .Env.GPG_FINGERPRINT }}{{ end }}"
+      - --output=${signature}
+      - --detach-sign
+      - ${artifact}
 
 release:
   extra_files: *manifest

@@ -52,8 +52,7 @@ check-docs: ## Fail if docs/ is not what `make docs` generates
 	rm -rf .tools/docs && $(MAKE) docs DOCS=.tools/docs && diff -ru docs .tools/docs
 
 snapshot: ## Build the release archives for every platform into dist/, unsigned
-	goreleaser=$$($(TOOLS) goreleaser) && "$$goreleaser" release --snapshot --clean --skip=sign
-	sums=$$(echo dist/*_SHA256SUMS) && cp terraform-registry-manifest.json "$${sums%SHA256SUMS}manifest.json"
+	goreleaser=$$($(TOOLS) goreleaser) && "$$goreleaser" release --snapshot --clean
 
 release: ## Build, sign and publish the tagged commit; the release workflow runs this
 	goreleaser=$$($(TOOLS) goreleaser) && "$$goreleaser" release --clean
