@@ -2,7 +2,8 @@
 //
 // New is the entry point. Every managed resource is a model plugged into the one
 // lifecycle in lifecycle.go, and every data source shares a model with its ephemeral
-// twin through twin.go. Read those two files first.
+// twin through twin.go. Read those two files first. shortcut.go changes no answer, only
+// how long it takes.
 package provider
 
 import (
