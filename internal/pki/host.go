@@ -135,6 +135,10 @@ func parseDNS(text string) (Host, error) {
 		return Host{}, errInvalid
 	}
 	name, err := toASCII.ToASCII(rest)
+	if err == nil && name != rest {
+		// The encoder lets some text through, such as broken UTF-8, whose punycode it would refuse.
+		_, err = toASCII.ToASCII(name)
+	}
 	if err != nil {
 		return Host{}, errInvalid
 	}

@@ -51,6 +51,7 @@ func TestSANRefusals(t *testing.T) {
 		"https://10.1.2.3api.example:1":  `"10.1.2.3" and "api.example"`,
 		"api.example.com10.1.2.3":        `"api.example.com" and "10.1.2.3"`,
 		"10.0.0.110.0.0.2":               "not a valid IP address",
+		"b\xfccher.example":              "not a valid host name",
 		"10.0.0.21/24":                   `write "10.0.0.21"`,
 		"10.0.0.21/32":                   `write "10.0.0.21"`,
 		"10.0.0.0/24":                    "is a range",
@@ -158,7 +159,7 @@ func TestOnlyARealChangeOfNamesIsDrift(t *testing.T) {
 
 // Whatever is accepted must survive a real certificate, and read back as itself.
 func FuzzParseNames(f *testing.F) {
-	for _, seed := range []string{"a.example.com, 10.0.0.1", "https://[fd00::1]:6443", "DNS:1.2.3.4a.b", "*.bücher.example.", "１０.０.０.１", "xn--", "a。b", "[a]", "dns:1"} {
+	for _, seed := range []string{"a.example.com, 10.0.0.1", "https://[fd00::1]:6443", "DNS:1.2.3.4a.b", "*.bücher.example.", "１０.０.０.１", "xn--", "a。b", "[a]", "dns:1", "\xa2"} {
 		f.Add(seed)
 	}
 	ca := fixture.CA("ca")
