@@ -34,6 +34,8 @@ fuzz: ## Fuzz each parser for FUZZTIME
 	for target in pki/FuzzParseNames pki/FuzzParsePEM renewal/FuzzParseDuration userdata/FuzzCloudConfig; do \
 		go test ./internal/$${target%/*} -run='^$$' -fuzz=$${target#*/} -fuzztime=$(FUZZTIME) || exit; done
 
+# The linter's cache holds paths, so one shared with another checkout would report that one's files.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 lint: ## Lint the Go code, the workflows, the scripts and the examples
 	linter=$$($(TOOLS) golangci-lint) && for module in $(MODULES); do (cd $$module && "$$linter" run) || exit; done
 	linter=$$($(TOOLS) actionlint) && "$$linter"
