@@ -72,6 +72,12 @@ linters:
           allow:
             - github.com/k8spki/terraform-provider-k8spki/internal/remote
             - github.com/k8spki/terraform-provider-k8spki/internal/rollout
+            - &workload github.com/k8spki/terraform-provider-k8spki/internal/workload
+            - &kube github.com/k8spki/terraform-provider-k8spki/internal/kube$
+            - &etcd github.com/k8spki/terraform-provider-k8spki/internal/etcd
+            - &change github.com/k8spki/terraform-provider-k8spki/internal/change
+            - &node github.com/k8spki/terraform-provider-k8spki/internal/node
+            - &cluster github.com/k8spki/terraform-provider-k8spki/internal/cluster
             - &manifest github.com/k8spki/terraform-provider-k8spki/internal/manifest
             - &kubeadm github.com/k8spki/terraform-provider-k8spki/internal/kubeadm
             - &bundle github.com/k8spki/terraform-provider-k8spki/internal/bundle
@@ -84,54 +90,80 @@ linters:
             - &input github.com/k8spki/terraform-provider-k8spki/internal/input
             - &renewal github.com/k8spki/terraform-provider-k8spki/internal/renewal
             - &userdata github.com/k8spki/terraform-provider-k8spki/internal/userdata
+            - &poll github.com/k8spki/terraform-provider-k8spki/internal/poll
           deny: &ours
             - { pkg: github.com/k8spki, desc: imports point down }
         rollout:
           files: ["**/internal/rollout/**", "!$test"]
           list-mode: lax
-          allow: [*manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata]
+          allow: [*workload, *kube, *etcd, *change, *node, *cluster, *manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll]
+          deny: *ours
+        workload:
+          files: ["**/internal/workload/**", "!$test"]
+          list-mode: lax
+          allow: [*kube, *etcd, *change, *node, *cluster, *manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll]
+          deny: *ours
+        kube:
+          files: ["**/internal/{kube,etcd}/**", "!$test"]
+          list-mode: lax
+          allow: [*change, *node, *cluster, *manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll]
+          deny: *ours
+        change:
+          files: ["**/internal/change/**", "!$test"]
+          list-mode: lax
+          allow: [*node, *cluster, *manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll]
+          deny: *ours
+        node:
+          files: ["**/internal/node/**", "!$test"]
+          list-mode: lax
+          allow: [*cluster, *manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll]
+          deny: *ours
+        cluster:
+          files: ["**/internal/cluster/**", "!$test"]
+          list-mode: lax
+          allow: [*manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll]
           deny: *ours
         manifest:
           files: ["**/internal/{manifest,kubeadm}/**", "!$test"]
           list-mode: lax
-          allow: [*bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata]
+          allow: [*bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll]
           deny: *ours
         bundle:
           files: ["**/internal/bundle/**", "!$test"]
           list-mode: lax
-          allow: [*layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata]
+          allow: [*layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll]
           deny: *ours
         layout:
           files: ["**/internal/layout/**", "!$test"]
           list-mode: lax
-          allow: [*credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata]
+          allow: [*credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll]
           deny: *ours
         credential:
           files: ["**/internal/credential/**", "!$test"]
           list-mode: lax
-          allow: [*kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata]
+          allow: [*kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll]
           deny: *ours
         kubeconfig:
           files: ["**/internal/{kubeconfig,token}/**", "!$test"]
           list-mode: lax
-          allow: [*profile, *pki, *input, *renewal, *userdata]
+          allow: [*profile, *pki, *input, *renewal, *userdata, *poll]
           deny: *ours
         profile:
           files: ["**/internal/profile/**", "!$test"]
           list-mode: lax
-          allow: [*pki, *input, *renewal, *userdata]
+          allow: [*pki, *input, *renewal, *userdata, *poll]
           deny: *ours
         pki:
           files: ["**/internal/pki/**", "!$test"]
           list-mode: lax
-          allow: [*input, *renewal, *userdata]
+          allow: [*input, *renewal, *userdata, *poll]
           deny: *ours
         input:
           files: ["**/internal/input/**", "!$test"]
           list-mode: lax
-          allow: [*renewal, *userdata]
+          allow: [*renewal, *userdata, *poll]
           deny: *ours
         renewal:
-          files: ["**/internal/{renewal,userdata}/**", "!$test"]
+          files: ["**/internal/{renewal,userdata,poll}/**", "!$test"]
           list-mode: lax
           deny: *ours

@@ -21,7 +21,7 @@ func Kubespray(node Node) Layout {
 		return File{Path: KubesprayEtcdDir + "/" + name + ".pem", Mode: etcdMode, Owner: "etcd:root", Flags: flags}
 	}
 	l := kubeadmIn(KubesprayPKIDir)
-	l.Name, l.Node, l.EtcdUnit = KubesprayName, node.Name, true
+	l.Name, l.Node, l.EtcdUnit, l.Running = KubesprayName, node.Name, true, runByKubespray()
 	for i, ca := range l.CAs {
 		if ca.Name == profile.EtcdCA {
 			l.CAs[i].Cert, l.CAs[i].Key = pem("ca", ca.Cert.Flags...), pem("ca-key")

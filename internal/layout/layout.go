@@ -92,6 +92,8 @@ type Layout struct {
 	PKIDir string
 	// EtcdUnit says that etcd is the systemd unit of that name, and nothing that kubeadm knows of.
 	EtcdUnit bool
+	// Running says how the installer runs a node.
+	Running Running
 
 	CAs   []CA
 	Slots []Slot
