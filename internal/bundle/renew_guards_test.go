@@ -31,7 +31,7 @@ func pool(t *testing.T, cas ...pki.Pair) *bundle.Bundle {
 	}})
 }
 
-func caAged(age time.Duration) pki.Pair { return fixture.ForeignCA(valid(-age, renewal.Year)) }
+func caAged(age time.Duration) pki.Pair { return fixture.ThirdPartyCA(valid(-age, renewal.Year)) }
 
 // A node that has only booted takes exactly the steps that a plan does.
 func TestTheScriptTakesTheStepsOfARotationAndNoOthers(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 // Every plan decides about every leaf.
 func BenchmarkDecideToKeep(b *testing.B) {
-	for name, ca := range map[string]pki.Pair{"root": theCA, "chain of three": fixture.ForeignChild(fixture.ForeignChild(theCA, "policy", fixture.Key()), "issuing", fixture.Key())} {
+	for name, ca := range map[string]pki.Pair{"root": theCA, "chain of three": fixture.ThirdPartyChild(fixture.ThirdPartyChild(theCA, "policy", fixture.Key()), "issuing", fixture.Key())} {
 		w := apply(under(ca, leaf)(), nil, fixture.Now)
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

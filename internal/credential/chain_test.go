@@ -26,12 +26,12 @@ func signWith(ca pki.Pair) func(*world) { return func(w *world) { w.Issuer = new
 func idle(*world) {}
 
 func TestALifeEndsWithItsChain(t *testing.T) {
-	root := fixture.ForeignCA(fixture.EndsIn(30))
-	chain := fixture.ForeignChild(root, "issuing", fixture.Key())
+	root := fixture.ThirdPartyCA(fixture.EndsIn(30))
+	chain := fixture.ThirdPartyChild(root, "issuing", fixture.Key())
 	alone := pki.Pair{Certs: chain.Certs[:1], Key: chain.Key}
-	renewed := pki.Pair{Certs: pki.Certificates{chain.Certs[0], fixture.ForeignChild(pki.Pair{}, "foreign", root.Key).Certs[0]}, Key: chain.Key}
+	renewed := pki.Pair{Certs: pki.Certificates{chain.Certs[0], fixture.ThirdPartyChild(pki.Pair{}, "third party", root.Key).Certs[0]}, Key: chain.Key}
 	fixture.Equal(t, "the end", fixture.Must(credential.Issue(under(chain, leaf)(), nil, fixture.Now)).Span.End, root.Certs[0].NotAfter)
-	const warns = `CA "CN=foreign" needs renewing|stands above "CN=issuing"`
+	const warns = `CA "CN=third party" needs renewing|stands above "CN=issuing"`
 	check(t, []row{
 		{"new", leaf, signWith(chain), replace, warns},
 		{"idle", under(chain, leaf), idle, keep, warns},
@@ -41,7 +41,7 @@ func TestALifeEndsWithItsChain(t *testing.T) {
 		{"an intermediate", under(chain, intermediate), func(w *world) { w.wait(29 * day) }, keep, warns},
 		{"due, under a renewed root", under(chain, leaf), func(w *world) { w.wait(29 * day); signWith(renewed)(w) }, replace, "due for renewal|!needs renewing|!the life changes"},
 		{"issued to outlive it", under(alone, leaf), signWith(chain), keep, warns},
-		{"expired", under(chain, leaf), func(w *world) { w.wait(31 * day) }, refused, `"CN=foreign" expired on|leave it out`},
+		{"expired", under(chain, leaf), func(w *world) { w.wait(31 * day) }, refused, `"CN=third party" expired on|leave it out`},
 		{"expired, and left out", under(chain, leaf), func(w *world) { w.wait(31 * day); signWith(alone)(w) }, replace, "it expired at"},
 	})
 }
@@ -54,28 +54,28 @@ func TestWhatVerifiersReject(t *testing.T) {
 	}
 	key := fixture.Key()
 	issuing := func(parent pki.Pair, changes ...func(*x509.Certificate)) pki.Pair {
-		return fixture.ForeignChild(parent, "issuing", key, changes...)
+		return fixture.ThirdPartyChild(parent, "issuing", key, changes...)
 	}
 	unknown, notGo := critical(1, 3, 9999), critical(2, 16, 840, 1, 113730, 1, 1)
 	constrained := func(c *x509.Certificate) { c.PermittedDNSDomains = []string{"corp"} }
-	lax := fixture.ForeignCA(func(c *x509.Certificate) { c.KeyUsage = 0 })
+	lax := fixture.ThirdPartyCA(func(c *x509.Certificate) { c.KeyUsage = 0 })
 	plain := under(issuing(theCA), leaf)
 	check(t, []row{
 		{"no verifier", leaf, signWith(issuing(theCA, unknown)), refused, "critical extension 1.3.9999"},
 		{"not Kubernetes", leaf, signWith(issuing(theCA, notGo)), refused, "which Go cannot process"},
 		{"not Go, for another program", leaf, func(w *world) { signWith(issuing(theCA, notGo))(w); w.FreeForm = true }, replace, "Go programs, such as Kubernetes and etcd, reject it"},
-		{"only from further up", leaf, signWith(issuing(fixture.ForeignCA(unknown))), replace, "reject it if they trust only a CA further up"},
-		{"a path length", leaf, signWith(issuing(fixture.ForeignCA(func(c *x509.Certificate) { c.MaxPathLenZero = true }))), replace, "path length of 0"},
+		{"only from further up", leaf, signWith(issuing(fixture.ThirdPartyCA(unknown))), replace, "reject it if they trust only a CA further up"},
+		{"a path length", leaf, signWith(issuing(fixture.ThirdPartyCA(func(c *x509.Certificate) { c.MaxPathLenZero = true }))), replace, "path length of 0"},
 		{"a stored leaf stays", plain, signWith(issuing(theCA, unknown)), keep, "critical extension 1.3.9999"},
 		{"a stored leaf's names", plain, signWith(issuing(theCA, constrained)), keep, `rule out "a.example"`},
 		{"a CA from the future", plain, signWith(issuing(theCA, func(c *x509.Certificate) { c.NotBefore = fixture.Now.Add(day) })), keep, "reject it until"},
 		{"strict verifiers", under(lax, leaf), idle, keep, "lacks the keyUsage extension|Python from 3.13"},
 		{"an imported CA", keptCA, func(w *world) {
-			w.Spec = pki.CASpec("foreign", nil)
+			w.Spec = pki.CASpec("third party", nil)
 			w.give(storedKey, lax.Key)
 			w.stored = credential.Stored{CertPEM: lax.Certs.PEM(), Adopted: true}
 		}, keep, "lacks the keyUsage extension"},
-		{"limits above an intermediate", under(fixture.ForeignCA(constrained), intermediate), idle, keep, "limits what the CAs below it may sign|!reject"},
+		{"limits above an intermediate", under(fixture.ThirdPartyCA(constrained), intermediate), idle, keep, "limits what the CAs below it may sign|!reject"},
 	})
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // barred says why the issuer's chain allows no certificate that would do what is wanted.
-func (s situation) barred() error {
+func (s checkInput) barred() error {
 	if s.ruledOut != nil || !s.is(Leaf) || s.want.FreeForm {
 		return s.ruledOut
 	}
@@ -19,7 +19,7 @@ func (s situation) barred() error {
 
 // chainHasFaults warns of every verifier that would reject the certificate. It never reissues
 // one: that would mend nothing, and Kubernetes trusts the signing CA itself, whatever is above it.
-func chainHasFaults(s situation) findings {
+func chainHasFaults(s checkInput) findings {
 	var found findings
 	if s.issuerKnown() && s.barred() == nil && s.usable.CheckTime(s.now) == nil {
 		found = s.faultWarning(s.paths, s.want.Spec, s.now.Add(s.nextLife())).onIssue()
@@ -37,7 +37,7 @@ func chainHasFaults(s situation) findings {
 	return found
 }
 
-func (s situation) faultWarning(paths pki.Paths, spec pki.Spec, end time.Time) findings {
+func (s checkInput) faultWarning(paths pki.Paths, spec pki.Spec, end time.Time) findings {
 	var sentences []string
 	for _, fault := range paths.Faults(spec) {
 		sentences = append(sentences, fault.String())
@@ -55,12 +55,12 @@ func (s situation) faultWarning(paths pki.Paths, spec pki.Spec, end time.Time) f
 
 // keepsFirstPath recognises the file of a release that followed one path only. While ca stays
 // what it was, so does the file: other bytes would replace the VM that holds it.
-func (s situation) keepsFirstPath() bool {
+func (s checkInput) keepsFirstPath() bool {
 	same := func(a, b pki.Certificates) bool { return slices.EqualFunc(a, b, (*x509.Certificate).Equal) }
 	return len(s.paths) > 1 && same(s.have.issuers, s.want.Issuer.Certs) && same(s.have.Chain, s.paths[:1].Chain(s.have.Chain[0]))
 }
 
-func chainIsIncomplete(s situation) findings {
+func chainIsIncomplete(s checkInput) findings {
 	if !s.holds(Leaf) || !s.keepsFirstPath() {
 		return nil
 	}
@@ -77,7 +77,7 @@ func chainIsIncomplete(s situation) findings {
 
 // limitsOutOfSight warns of limits that bind an intermediate's leaves, whose plans do not see
 // them: a CA's cert_pem is without its parents.
-func limitsOutOfSight(s situation) findings {
+func limitsOutOfSight(s checkInput) findings {
 	if !s.is(CA) || !s.issuerKnown() {
 		return nil
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 )
 
-func kindChanged(s situation) findings {
+func kindChanged(s checkInput) findings {
 	switch {
 	case !s.exists || s.sameKind():
 		return nil
@@ -21,7 +21,7 @@ func kindChanged(s situation) findings {
 }
 
 // damaged replaces what cannot be read, unless a cluster's trust may rest on it.
-func damaged(s situation) findings {
+func damaged(s checkInput) findings {
 	blamed, isDamaged := errors.AsType[*input.Error](s.damage)
 	switch {
 	case !isDamaged:
@@ -32,7 +32,7 @@ func damaged(s situation) findings {
 	return reason(blamed.Input, "%s", blamed)
 }
 
-func identityChanged(s situation) findings {
+func identityChanged(s checkInput) findings {
 	want := s.want
 	switch {
 	case s.have == nil || s.stored.Adopted || want.Key.IsIssuer:
@@ -60,7 +60,7 @@ func identityChanged(s situation) findings {
 }
 
 // hasHostsForURIs recognises what a release that knew no URIs made of the same names.
-func (s situation) hasHostsForURIs() bool {
+func (s checkInput) hasHostsForURIs() bool {
 	want, have := s.want.Spec.Names, s.have.spec.Names
 	if !s.is(Leaf, Request) || len(want.URIs) == 0 || len(have.URIs) > 0 {
 		return false
@@ -70,7 +70,7 @@ func (s situation) hasHostsForURIs() bool {
 }
 
 // adoptedAnotherCA refuses a configuration that describes another CA than the one it takes over.
-func adoptedAnotherCA(s situation) findings {
+func adoptedAnotherCA(s checkInput) findings {
 	if !s.holds(CA) || !s.stored.Adopted {
 		return nil
 	}
@@ -87,7 +87,7 @@ func adoptedAnotherCA(s situation) findings {
 }
 
 // nameIsEmpty lets an imported CA that never had a common name renew without one.
-func nameIsEmpty(s situation) findings {
+func nameIsEmpty(s checkInput) findings {
 	if !s.is(CA) || s.want.Key.IsIssuer || s.want.Key.IsUnknown() || s.want.Spec.CommonName != "" || slices.Contains(s.want.Unknown.Identity, "common_name") || s.keepsKey() && s.have.spec.CommonName == "" {
 		return nil
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/renewal"
 )
 
-func issuerChanged(s situation) findings {
+func issuerChanged(s checkInput) findings {
 	switch {
 	case !s.holds(Leaf, CA) || s.stored.Adopted:
 		return nil
@@ -29,14 +29,14 @@ func issuerChanged(s situation) findings {
 }
 
 // parentIsMissing keeps an imported intermediate from signing itself.
-func parentIsMissing(s situation) findings {
+func parentIsMissing(s checkInput) findings {
 	if !s.lacksParent() {
 		return nil
 	}
 	return refusal("ca", "the CA needs a new certificate, but it is an intermediate whose parent is not given; set ca, or undo the change").onIssue()
 }
 
-func issuerCannotSign(s situation) findings {
+func issuerCannotSign(s checkInput) findings {
 	if !s.issuerKnown() {
 		return nil
 	}
@@ -45,7 +45,7 @@ func issuerCannotSign(s situation) findings {
 
 // issuerCutsShort warns of a new certificate that would end with its chain, and of a stored one
 // that does once that end is near.
-func issuerCutsShort(s situation) findings {
+func issuerCutsShort(s checkInput) findings {
 	var actions []Action
 	if !s.want.Unknown.Life && s.issuerEndsBy(s.now.Add(s.nextLife()-renewal.Day)) {
 		actions = append(actions, Create, Update, Replace)

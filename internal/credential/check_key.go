@@ -6,7 +6,7 @@ const startOver = "to start over with a new key on purpose, run `terraform taint
 
 // keyChanged compares the key that would be used with the stored public half. A root's key is
 // never made anew because something is wrong with it.
-func keyChanged(s situation) findings {
+func keyChanged(s checkInput) findings {
 	if !s.holds(Leaf, CA, Request, AccountKey) {
 		return nil
 	}
@@ -41,7 +41,7 @@ func damagedRoot(attribute string, err error) findings {
 		titled("Damaged " + attribute + " in state")
 }
 
-func algorithmChanged(s situation) findings {
+func algorithmChanged(s checkInput) findings {
 	if !s.holds(Leaf, CA, Request, AccountKey) {
 		return nil
 	}

@@ -9,7 +9,7 @@ import (
 
 // keyHangsOnUnknown refuses a plan that could not say whether a root's key stays. A
 // replacement would destroy the key before the value is known, perhaps for nothing.
-func keyHangsOnUnknown(s situation) findings {
+func keyHangsOnUnknown(s checkInput) findings {
 	refuse := func(argument string) findings {
 		return refusal(argument, "%s is not known until apply, and whether the key stays depends on it; write the value out, "+
 			"or first apply what it comes from with -target", argument).on(Update, Replace)
@@ -29,7 +29,7 @@ func keyHangsOnUnknown(s situation) findings {
 }
 
 // protected goes by the stored value too, so that lifting the protection takes an apply of its own.
-func protected(s situation) findings {
+func protected(s checkInput) findings {
 	if !s.want.Protected && !s.stored.Protected {
 		return nil
 	}
@@ -42,7 +42,7 @@ func protected(s situation) findings {
 }
 
 // rootChanges tells the user what a new certificate or key would mean for the cluster.
-func rootChanges(s situation) findings {
+func rootChanges(s checkInput) findings {
 	const newTrust = "every node's trust changes, and every certificate under it is replaced"
 	switch {
 	case s.holds(AccountKey):
@@ -67,7 +67,7 @@ func rootChanges(s situation) findings {
 }
 
 // accountKeysGo warns when the key that signs stays, and one that only verified does not.
-func accountKeysGo(s situation) findings {
+func accountKeysGo(s checkInput) findings {
 	if !s.holds(AccountKey) || s.want.Key.Given.IsZero() {
 		return nil
 	}

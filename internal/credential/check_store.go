@@ -20,7 +20,7 @@ func (d Decision) NeedsStore(wanted Wanted, stored *Stored) bool {
 }
 
 // storeKeyUnfit refuses arguments that describe another key or CA than the store's.
-func storeKeyUnfit(s situation) findings {
+func storeKeyUnfit(s checkInput) findings {
 	key := s.want.Key
 	public, cert := key.public(), key.Certificate
 	if s.have != nil && public == nil && key.URI == s.stored.KeyURI {
@@ -39,7 +39,7 @@ func storeKeyUnfit(s situation) findings {
 }
 
 // storeRenewedCA takes over the certificate of a CA that runs in a store, once that has another.
-func storeRenewedCA(s situation) findings {
+func storeRenewedCA(s checkInput) findings {
 	if cert := s.want.Key.Certificate; cert != nil && s.holds(CA) && !cert.Equal(s.have.Chain[0]) {
 		return reason("cert_pem", "%s has another certificate, valid until %s", s.want.Key.URI, renewal.FormatTime(cert.NotAfter))
 	}
@@ -47,7 +47,7 @@ func storeRenewedCA(s situation) findings {
 }
 
 // cutByStore is nil unless a CA that runs in a store issued less life than it was asked for.
-func (s situation) cutByStore(got renewal.Span) *Message {
+func (s checkInput) cutByStore(got renewal.Span) *Message {
 	asked, reached := s.now.Add(s.nextLife()), got.End.Add(s.endSlack())
 	if !s.want.Policy.MayBeCut || s.issuerEndsBy(reached) || !reached.Before(asked) {
 		return nil

@@ -10,7 +10,7 @@ import (
 
 // lifeChanged finds a length that neither the credential has, nor was asked for before: its
 // issuer may have cut it short, or it was imported.
-func lifeChanged(s situation) findings {
+func lifeChanged(s checkInput) findings {
 	if !s.expires() {
 		return nil
 	}
@@ -34,7 +34,7 @@ func lifeChanged(s situation) findings {
 	return reason("validity_period", "validity changed: %s to %s", have, renewal.FormatDuration(want))
 }
 
-func windowTooWide(s situation) findings {
+func windowTooWide(s checkInput) findings {
 	if s.want.Unknown.Life || s.renewedElsewhere() != "" {
 		return nil
 	}
@@ -46,7 +46,7 @@ const savedPlanLife = 7 * renewal.Day
 
 // dueForRenewal must give the same action again when Terraform plans during the apply, with
 // a later clock and nothing unknown. A renewal always does, so in doubt it renews.
-func dueForRenewal(s situation) findings {
+func dueForRenewal(s checkInput) findings {
 	if !s.expires() {
 		return nil
 	}
@@ -78,7 +78,7 @@ func dueForRenewal(s situation) findings {
 }
 
 // whyNotRenewed is empty for a credential that a plan may renew.
-func (s situation) whyNotRenewed() string {
+func (s checkInput) whyNotRenewed() string {
 	switch {
 	case s.renewedElsewhere() != "":
 		return s.renewedElsewhere()
@@ -90,17 +90,17 @@ func (s situation) whyNotRenewed() string {
 	return ""
 }
 
-func (s situation) endsWithIssuer() bool {
+func (s checkInput) endsWithIssuer() bool {
 	return s.expires() && s.issuerEndsBy(s.have.Span.End.Add(s.endSlack()))
 }
 
-func (s situation) renewAt() time.Time { return s.want.Policy.RenewAt(s.have.Span) }
+func (s checkInput) renewAt() time.Time { return s.want.Policy.RenewAt(s.have.Span) }
 
-func (s situation) renewAtPassed() bool {
+func (s checkInput) renewAtPassed() bool {
 	return !s.want.Unknown.Early && (renewal.Passed(s.renewAt(), s.now) || renewal.Passed(s.renewAt(), s.stored.RefreshedAt))
 }
 
-func (s situation) expiry() string {
+func (s checkInput) expiry() string {
 	end := s.have.Span.End
 	if renewal.Passed(end, s.now) {
 		return "it expired at " + renewal.FormatTime(end)

@@ -8,9 +8,9 @@ import (
 	"time"
 )
 
-// checks is the whole policy. Each check looks at one situation, and changes nothing.
-func checks() []func(situation) findings {
-	return []func(situation) findings{
+// checks is the whole policy. Each check looks at one checkInput, and changes nothing.
+func checks() []func(checkInput) findings {
+	return []func(checkInput) findings{
 		// Is what is stored still what is wanted?
 		kindChanged,
 		damaged,
@@ -83,7 +83,7 @@ type Decision struct {
 
 // Decide runs every check. Without a stored credential, stored is nil.
 func Decide(wanted Wanted, stored *Stored, now time.Time) Decision {
-	s := newSituation(wanted, stored, now)
+	s := newCheckInput(wanted, stored, now)
 	var found findings
 	for _, check := range checks() {
 		found = append(found, check(s)...)
@@ -126,7 +126,7 @@ func Decide(wanted Wanted, stored *Stored, now time.Time) Decision {
 
 // explain has one summary for all credentials of a sort that go for the same reasons, since
 // Terraform folds warnings with equal summaries. A root's is its own, so that none hides behind another.
-func (s situation) explain(d Decision) Message {
+func (s checkInput) explain(d Decision) Message {
 	verb := map[Action]string{Update: "Renewing in place ", Replace: "Replacing "}[d.Action]
 	summary, text := verb+s.label(), joinTexts(d.Reasons, "\n")
 	if !s.isRoot() {

@@ -135,7 +135,7 @@ func TestDamage(t *testing.T) {
 }
 
 func TestIssuers(t *testing.T) {
-	expiring := fixture.ForeignCA(func(cert *x509.Certificate) { cert.NotAfter = fixture.Now.Add(30 * day) })
+	expiring := fixture.ThirdPartyCA(func(cert *x509.Certificate) { cert.NotAfter = fixture.Now.Add(30 * day) })
 	cutShort := func() credential.Wanted { w := leaf(); w.Issuer = new(expiring.Issuer()); return w }
 	check(t, []row{
 		{"another CA", leaf, func(w *world) { w.Issuer = new(fixture.CA("kubernetes").Issuer()) }, replace, "issuer changed"},
@@ -144,13 +144,16 @@ func TestIssuers(t *testing.T) {
 		{"a hidden key", leaf, func(w *world) { w.Issuer.Authority = nil }, keep, ""},
 		{"another parent", intermediate, func(w *world) { w.Issuer = new(fixture.CA("other").Issuer()) }, update, "issuer changed"},
 		{"no parent any more", intermediate, func(w *world) { w.Issuer = nil }, update, "sign itself"},
-		{"a CA that ends sooner", leaf, func(w *world) { w.Issuer = new(expiring.Issuer()) }, replace, `CA "CN=foreign" needs renewing`},
+		{"a CA that ends sooner", leaf, func(w *world) { w.Issuer = new(expiring.Issuer()) }, replace, `CA "CN=third party" needs renewing`},
 		{"cut short and due", cutShort, func(w *world) { w.wait(29 * day) }, keep, "needs renewing"},
 		{"cut short, with a longer life", cutShort, func(w *world) { w.Policy.Life = 2 * year }, keep, "needs renewing"},
 		{"an expired CA", cutShort, func(w *world) { w.wait(31 * day) }, refused, "expired on|issues nothing"},
-		{"an expired CA, renewed", cutShort, func(w *world) { w.wait(31 * day); w.Issuer = new(fixture.CAWithKey("foreign", expiring.Key).Issuer()) }, replace, "it expired at"},
+		{"an expired CA, renewed", cutShort, func(w *world) {
+			w.wait(31 * day)
+			w.Issuer = new(fixture.CAWithKey("third party", expiring.Key).Issuer())
+		}, replace, "it expired at"},
 		{"a constrained CA", leaf, func(w *world) {
-			w.Issuer = new(fixture.ForeignCA(func(cert *x509.Certificate) { cert.PermittedDNSDomains = []string{"other"} }).Issuer())
+			w.Issuer = new(fixture.ThirdPartyCA(func(cert *x509.Certificate) { cert.PermittedDNSDomains = []string{"other"} }).Issuer())
 		}, refused, "name constraints"},
 	})
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // known is as much of an action's result as a plan can tell.
-func (s situation) known(action Action) Material {
+func (s checkInput) known(action Action) Material {
 	var m Material
 	switch want := s.want; {
 	case s.is(GivenCertificate) && want.Unknown.Identity == nil:
@@ -48,7 +48,7 @@ func (s situation) known(action Action) Material {
 // Update, which never makes a key; without, it makes a whole new credential. An error that
 // an argument is to blame for is an input.Error.
 func Issue(wanted Wanted, stored *Stored, now time.Time) (Material, error) {
-	s, action := newSituation(wanted, stored, now), Create
+	s, action := newCheckInput(wanted, stored, now), Create
 	if stored != nil {
 		if action = Update; !s.keepsKey() {
 			return Material{}, errors.New("the plan was to keep the key, and that is no longer possible; nothing was changed, so plan again")
@@ -89,7 +89,7 @@ func Issue(wanted Wanted, stored *Stored, now time.Time) (Material, error) {
 }
 
 // obtainKey makes a key only for a new credential whose user gives none.
-func (s situation) obtainKey(m *Material) (key crypto.Signer, err error) {
+func (s checkInput) obtainKey(m *Material) (key crypto.Signer, err error) {
 	if !s.exists && s.want.Key.Argument == "" {
 		if m.Key, err = cmp.Or(s.want.Key.Algorithm, s.want.Key.DefaultAlgorithm).Generate(); err != nil {
 			return nil, input.Blame(algorithmArgument, "%w", err)
@@ -106,7 +106,7 @@ func (s situation) obtainKey(m *Material) (key crypto.Signer, err error) {
 	return key, nil
 }
 
-func (s situation) sign(key crypto.Signer) (pki.Certificates, error) {
+func (s checkInput) sign(key crypto.Signer) (pki.Certificates, error) {
 	order, sign := pki.Order{Spec: s.want.Spec, Key: key, Now: s.now, Life: s.nextLife()}, pki.SelfSign
 	if s.exists {
 		order.Renews = s.have.Chain[0]

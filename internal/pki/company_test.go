@@ -53,8 +53,8 @@ func TestACrossSignedCAVerifiesAgainstEitherRoot(t *testing.T) {
 
 func TestACrossSignedRootFollowsTheLeaf(t *testing.T) {
 	oldRoot, key := fixture.CA("old root"), fixture.Key()
-	newRoot, cross := fixture.ForeignChild(pki.Pair{}, "new root", key), fixture.ForeignChild(oldRoot, "new root", key)
-	ca := fixture.ForeignChild(newRoot, "issuing", fixture.Key())
+	newRoot, cross := fixture.ThirdPartyChild(pki.Pair{}, "new root", key), fixture.ThirdPartyChild(oldRoot, "new root", key)
+	ca := fixture.ThirdPartyChild(newRoot, "issuing", fixture.Key())
 	ca.Certs = append(ca.Certs, cross.Certs[0])
 	leaf := fixture.Sign(ca, peerSpec())
 	verify(t, leaf, oldRoot.Certs[0], "-x509_strict")
@@ -63,8 +63,8 @@ func TestACrossSignedRootFollowsTheLeaf(t *testing.T) {
 
 func TestACopyWithAnotherKeyIdentifier(t *testing.T) {
 	key, root := fixture.Key(), fixture.CA("new root")
-	other := fixture.ForeignChild(root, "issuing", key, func(c *x509.Certificate) { c.SubjectKeyId = []byte{1} })
-	ca := fixture.ForeignChild(fixture.CA("old root"), "issuing", key)
+	other := fixture.ThirdPartyChild(root, "issuing", key, func(c *x509.Certificate) { c.SubjectKeyId = []byte{1} })
+	ca := fixture.ThirdPartyChild(fixture.CA("old root"), "issuing", key)
 	ca.Certs = append(ca.Certs, other.Certs...)
 	faults := ca.Issuer().Paths().Faults(peerSpec())
 	leaf := fixture.Sign(ca, peerSpec()).Certs[0]
@@ -77,7 +77,7 @@ func TestCertificatesThatAllSignEachOtherEndTheSearch(t *testing.T) {
 	ca := fixture.CA("ca")
 	var copies pki.Certificates
 	for range 20 {
-		copies = append(copies, fixture.ForeignChild(ca, "ca", ca.Key, func(c *x509.Certificate) { c.SubjectKeyId = []byte{1} }).Certs[0])
+		copies = append(copies, fixture.ThirdPartyChild(ca, "ca", ca.Key, func(c *x509.Certificate) { c.SubjectKeyId = []byte{1} }).Certs[0])
 	}
 	if paths := (pki.Issuer{Certs: copies}).Paths(); len(paths) > 200 {
 		t.Errorf("found %d paths, want the search to stop sooner", len(paths))
@@ -85,12 +85,12 @@ func TestCertificatesThatAllSignEachOtherEndTheSearch(t *testing.T) {
 }
 
 func TestAnIntermediateLeavesOutItsForbiddenName(t *testing.T) {
-	root := fixture.ForeignCA(func(c *x509.Certificate) { c.PermittedDNSDomains = []string{"example.com"} })
+	root := fixture.ThirdPartyCA(func(c *x509.Certificate) { c.PermittedDNSDomains = []string{"example.com"} })
 	verify(t, fixture.Sign(fixture.Sign(root, pki.CASpec("kubernetes", nil)), peerSpec()), root.Certs[0], "-x509_strict")
 }
 
 func TestPKCS7(t *testing.T) {
-	chain := fixture.ForeignChild(fixture.ForeignChild(fixture.CA("root"), "policy", fixture.Key()), "issuing", fixture.Key())
+	chain := fixture.ThirdPartyChild(fixture.ThirdPartyChild(fixture.CA("root"), "policy", fixture.Key()), "issuing", fixture.Key())
 	rootFirst := write(t, pki.Certificates{chain.Certs[2], chain.Certs[0], chain.Certs[1]}.PEM())
 	labelled := openssl(t, "", "crl2pkcs7", "-nocrl", "-certfile", rootFirst)
 	der := openssl(t, labelled, "pkcs7", "-outform", "der")
@@ -147,7 +147,7 @@ func TestAVersion1Root(t *testing.T) {
 // The warning says that a renewal mends these.
 func TestARenewalSatisfiesStrictVerifiers(t *testing.T) {
 	for _, name := range []string{"no key usage", "uncritical constraints", "no subject key identifier"} {
-		old := fixture.ForeignCA(oddities()[name])
+		old := fixture.ThirdPartyCA(oddities()[name])
 		renewed := fixture.Must(pki.SelfSign(pki.Order{Spec: pki.SpecOf(old.Certs[0]), Key: old.Key, Now: fixture.Now, Life: renewal.Year, Renews: old.Certs[0]}))
 		fixture.Equal(t, name, pki.Issuer{Certs: pki.Certificates{renewed}}.Paths().Faults(peerSpec()), nil)
 		verify(t, fixture.Sign(old, peerSpec()), renewed, "-x509_strict")
@@ -174,9 +174,9 @@ func TestOnlyDamageIsToBeCopiedAgain(t *testing.T) {
 		"is a certificate request":         block("CERTIFICATE", request.Bytes),
 		"openssl x509 -in FILE":            trusted,
 		"give certificates alone":          ca.Certs.PEM() + block("X509 CRL", []byte{0}),
-		"lacks the basicConstraints":       fixture.ForeignCA(noCA).Certs.PEM(),
-		"or, if it is meant as a CA":       fixture.ForeignChild(ca, "sub", fixture.Key(), noCA).Certs.PEM(),
-		"signed itself, not a CA; reissue": fixture.ForeignCA(func(c *x509.Certificate) { c.IsCA = false }).Certs.PEM(),
+		"lacks the basicConstraints":       fixture.ThirdPartyCA(noCA).Certs.PEM(),
+		"or, if it is meant as a CA":       fixture.ThirdPartyChild(ca, "sub", fixture.Key(), noCA).Certs.PEM(),
+		"signed itself, not a CA; reissue": fixture.ThirdPartyCA(func(c *x509.Certificate) { c.IsCA = false }).Certs.PEM(),
 		`filebase64("chain.p7b")`:          "chain.p7b",
 	} {
 		_, err := pki.ParseCAs(text)

@@ -138,10 +138,10 @@ func (v verifiers) agree(t fixture.T, levels [][]string, spec pki.Spec) {
 		for _, name := range names {
 			changes = append(changes, oddities()[name])
 		}
-		ca = fixture.ForeignChild(ca, fmt.Sprint("level ", i), fixture.Key(), changes...)
+		ca = fixture.ThirdPartyChild(ca, fmt.Sprint("level ", i), fixture.Key(), changes...)
 	}
 	// A plain twin of the CA signs also what the CA is refused.
-	twin := fixture.ForeignChild(pki.Pair{}, "", ca.Key, func(c *x509.Certificate) {
+	twin := fixture.ThirdPartyChild(pki.Pair{}, "", ca.Key, func(c *x509.Certificate) {
 		c.RawSubject, c.SubjectKeyId = ca.Certs[0].RawSubject, ca.Certs[0].SubjectKeyId
 	})
 	order := pki.Order{Spec: spec, Key: fixture.Key(), Now: fixture.Now, Life: renewal.Year}

@@ -85,7 +85,7 @@ func TestIntermediatesFollowTheLeaf(t *testing.T) {
 }
 
 // openssl encodes this subject differently from crypto/x509, and adds no key identifier.
-func TestRenewingAForeignCAKeepsEveryChain(t *testing.T) {
+func TestRenewingAThirdPartyCAKeepsEveryChain(t *testing.T) {
 	key := fixture.Key()
 	config := write(t, "[req]\ndistinguished_name=dn\nx509_extensions=ca\n[dn]\n[ca]\nbasicConstraints=critical,CA:TRUE,pathlen:1\nsubjectKeyIdentifier=none\nauthorityKeyIdentifier=none\n")
 	text := consumer.Run(t, "", fixture.Program(t, "openssl"), "req", "-x509", "-config", config, "-key", write(t, key.PEM()),
@@ -116,10 +116,10 @@ func TestIssuerRefusals(t *testing.T) {
 			c.ExcludedIPRanges = []*net.IPNet{{IP: net.IP{10, 0, 0, 0}, Mask: net.CIDRMask(8, 32)}}
 		},
 	} {
-		_, err := fixture.ForeignCA(change).Issuer().Issue(pki.Order{Spec: peerSpec(), Key: fixture.Key(), Now: fixture.Now, Life: time.Hour})
+		_, err := fixture.ThirdPartyCA(change).Issuer().Issue(pki.Order{Spec: peerSpec(), Key: fixture.Key(), Now: fixture.Now, Life: time.Hour})
 		fixture.Refused(t, err, phrase)
 	}
-	constrained := fixture.ForeignCA(func(c *x509.Certificate) { c.MaxPathLenZero, c.PermittedDNSDomains = true, []string{"example.com"} })
+	constrained := fixture.ThirdPartyCA(func(c *x509.Certificate) { c.MaxPathLenZero, c.PermittedDNSDomains = true, []string{"example.com"} })
 	fixture.OK(t, constrained.Issuer().CheckSpec(peerSpec()))
 	fixture.Refused(t, constrained.Issuer().CheckSpec(pki.CASpec("sub", nil)), "path length of 0")
 }

@@ -83,7 +83,7 @@ func TestPEMRefusals(t *testing.T) {
 		"swapped":                   key,
 		"split a combined file":     cert + key,
 		"leaf (CA:FALSE)":           cert + fixture.Sign(ca, pki.Spec{CommonName: "leaf", Usage: pki.Server}).Certs.PEM(),
-		"lacks keyCertSign":         fixture.ForeignCA(func(c *x509.Certificate) { c.KeyUsage = x509.KeyUsageDigitalSignature }).Certs.PEM(),
+		"lacks keyCertSign":         fixture.ThirdPartyCA(func(c *x509.Certificate) { c.KeyUsage = x509.KeyUsageDigitalSignature }).Certs.PEM(),
 		"CERTIFICATE REQUEST block": fixture.Must(pki.NewRequest(pki.CASpec("x", nil), ca.Key)),
 		"block 2 is cut short":      cert + cert[:100],
 	} {

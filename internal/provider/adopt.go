@@ -22,11 +22,11 @@ type adoptable[M any, P credentialModel[M]] struct {
 	lifecycle[M, P]
 	movesFrom []string
 	// adopt returns the string attributes of the new state.
-	adopt func(foreign) (map[string]string, error)
+	adopt func(adoptionSource) (map[string]string, error)
 }
 
-// foreign is an import's ID, or the part of a hashicorp/tls state that matters.
-type foreign struct {
+// adoptionSource is an import's ID, or the part of a hashicorp/tls state that matters.
+type adoptionSource struct {
 	id            string
 	CertPEM       string `json:"cert_pem"`
 	PublicKeyPEM  string `json:"public_key_pem"`
@@ -34,17 +34,17 @@ type foreign struct {
 }
 
 // public is the ID of an import, or else the given attribute of a move.
-func (f foreign) public(moved string) string { return cmp.Or(f.id, moved) }
+func (f adoptionSource) public(moved string) string { return cmp.Or(f.id, moved) }
 
 func (a adoptable[M, P]) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
-	resp.Diagnostics = a.store(ctx, foreign{id: req.ID}, &resp.State)
+	resp.Diagnostics = a.store(ctx, adoptionSource{id: req.ID}, &resp.State)
 }
 
 func (a adoptable[M, P]) MoveState(context.Context) []resource.StateMover {
 	return []resource.StateMover{{StateMover: func(ctx context.Context, req resource.MoveStateRequest, resp *resource.MoveStateResponse) {
 		// Some OpenTofu releases send the bare name, and mirrors change the host.
 		fromTLS := req.SourceProviderAddress == "tls" || strings.HasSuffix(req.SourceProviderAddress, "hashicorp/tls")
-		var from foreign
+		var from adoptionSource
 		if !fromTLS || !slices.Contains(a.movesFrom, req.SourceTypeName) || req.SourceRawState == nil || json.Unmarshal(req.SourceRawState.JSON, &from) != nil {
 			resp.Diagnostics.AddError("Cannot move to "+typePrefix+a.name,
 				"It takes over only "+strings.Join(a.movesFrom, " or ")+" of hashicorp/tls, not "+req.SourceTypeName+"; use an import block instead.")
@@ -54,7 +54,7 @@ func (a adoptable[M, P]) MoveState(context.Context) []resource.StateMover {
 	}}}
 }
 
-func (a adoptable[M, P]) store(ctx context.Context, from foreign, state *tfsdk.State) diag.Diagnostics {
+func (a adoptable[M, P]) store(ctx context.Context, from adoptionSource, state *tfsdk.State) diag.Diagnostics {
 	var diags diag.Diagnostics
 	values, err := a.adopt(from)
 	if err != nil {

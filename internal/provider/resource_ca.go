@@ -132,7 +132,7 @@ func (c caResource) UpgradeState(context.Context) map[int64]resource.StateUpgrad
 }
 
 // adoptCA returns the state of a CA that was imported or moved.
-func adoptCA(from foreign) (map[string]string, error) {
+func adoptCA(from adoptionSource) (map[string]string, error) {
 	certs, err := pki.ParseCAs(from.public(from.CertPEM))
 	if err != nil {
 		return nil, fmt.Errorf(`%w (a CA is imported by its certificate, as in id = file("ca.crt"))`, err)

@@ -19,7 +19,7 @@ func newCertRequest(env environment) resource.Resource {
 	return newLifecycle[certRequestModel]("cert_request", env, []string{"cert_request_pem"}, schema.Schema{
 		MarkdownDescription: "A key and a certificate request, for a signer whose key never leaves Vault, a cloud CA or an HSM. " +
 			"It is replaced when its names, subject or algorithm change, but a request for a CA keeps its key under new names. Renewing the certificate is up to the signer.",
-		Attributes: merge(keyPairAttributes(), keyProtectionAttribute(), profiledAttributes(names), attributes{
+		Attributes: merge(keyPairAttributes(), keyProtectionAttribute(), profileAttributes(names), attributes{
 			keyURIArgument:     argument("Signs the request with a key in a key store (" + keyURIForms + ") instead of making one. `private_key_pem` is then null."),
 			"cert_request_pem": output("The request (PKCS#10). It asks for the profile's usages as well as its names."),
 		}),
@@ -27,7 +27,7 @@ func newCertRequest(env environment) resource.Resource {
 }
 
 type certRequestModel struct {
-	profiled
+	profileArguments
 	keyPair
 	storeKey
 	RequestPEM types.String `tfsdk:"cert_request_pem"`

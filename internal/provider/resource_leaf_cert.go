@@ -13,12 +13,12 @@ func newLeafCert(env environment) resource.Resource {
 	return newLifecycle[leafCertModel]("leaf_cert", env, []string{"cert_pem"}, schema.Schema{
 		MarkdownDescription: "A key and a certificate for one Kubernetes component. It is replaced, with the reason in the plan, " +
 			"when its names, subject, algorithm or issuer change, and when it is due for renewal.",
-		Attributes: merge(leafAttributes(true), profiledAttributes(profile.Names(profile.Leaf)), timingAttributes(leafDefaults())),
+		Attributes: merge(leafAttributes(true), profileAttributes(profile.Names(profile.Leaf)), timingAttributes(leafDefaults())),
 	})
 }
 
 type leafCertModel struct {
-	profiled
+	profileArguments
 	leaf
 	timing
 }

@@ -71,7 +71,7 @@ func (m *accountKeyModel) publish(w credential.Wanted, material credential.Mater
 }
 
 // adoptAccountKey returns the state of a key that was imported or moved.
-func adoptAccountKey(from foreign) (map[string]string, error) {
+func adoptAccountKey(from adoptionSource) (map[string]string, error) {
 	public, err := pki.ParsePublicKey(from.public(from.PublicKeyPEM))
 	if err != nil {
 		return nil, fmt.Errorf(`%w (the key is imported by its public half, as in id = file("sa.pub"); older keys follow it in private_key_pem)`, err)

@@ -131,8 +131,8 @@ func (w *workers) group() credential.Group {
 	return group
 }
 
-// held reads a node's entry in the credentials output. What it lacks is nil.
-func held(entry attr.Value, common credential.Stored) (serving, client *credential.Stored) {
+// storedCredentials reads a node's entry in the credentials output. What it lacks is nil.
+func storedCredentials(entry attr.Value, common credential.Stored) (serving, client *credential.Stored) {
 	object, _ := entry.(types.Object)
 	if cert := childString(object, "cert_pem"); given(cert) {
 		serving = new(common)
@@ -152,7 +152,7 @@ func (w *workers) decide(ctx context.Context, prior workerCertsModel, refreshed,
 	entries := prior.Credentials.Elements()
 	common := credential.Stored{IssuerPEM: storedIssuer(prior.CA), ValidityPeriod: prior.ValidityPeriod.ValueString(), RefreshedAt: refreshed}
 	return inParallel(ctx, w.nodes, func(n *worker) error {
-		serving, client := held(entries[n.name], common)
+		serving, client := storedCredentials(entries[n.name], common)
 		if n.client.Stored = client; n.serving != nil {
 			n.serving.Stored = serving
 		}
@@ -167,7 +167,7 @@ func (w *workers) decide(ctx context.Context, prior workerCertsModel, refreshed,
 func (w *workers) takePlanned() (missing credential.Group, err error) {
 	entries := w.model.Credentials.Elements()
 	for _, n := range w.nodes {
-		serving, client := held(entries[n.name], credential.Stored{})
+		serving, client := storedCredentials(entries[n.name], credential.Stored{})
 		for _, m := range n.members() {
 			planned := client
 			if m == n.serving {

@@ -17,11 +17,11 @@ func importing(address, id string) string {
 
 func TestImportKeepsWhatItIsGiven(t *testing.T) {
 	acctest.Each(t, func(t *testing.T, c *testCase) {
-		foreign := fixture.ForeignCA(func(cert *x509.Certificate) {
+		imported := fixture.ThirdPartyCA(func(cert *x509.Certificate) {
 			cert.Subject = pkix.Name{CommonName: "kubernetes", Organization: []string{"a", "b"}, Country: []string{"CH"}}
 			cert.PermittedDNSDomains = []string{"example.com"}
 		})
-		block, key := importing(theCA, foreign.Certs.PEM()), "private_key_pem = "+acctest.Quote(foreign.Key.PEM())+"\n"
+		block, key := importing(theCA, imported.Certs.PEM()), "private_key_pem = "+acctest.Quote(imported.Key.PEM())+"\n"
 		for body, phrase := range map[string]string{
 			"":                         "neither in state nor in the configuration",
 			key + `organization = "a"`: "leave organization out",
@@ -36,12 +36,12 @@ func TestImportKeepsWhatItIsGiven(t *testing.T) {
 		account := importing(theKey, public) + resource("service_account_key", "key", "private_key_pem_wo = "+acctest.Quote(fixture.RSAKey().PEM()))
 		c.Config(block, ca(key+"keep_key = true\nvalidity_period = \"10y\""), account)
 		c.Plan().Does(actions{theCA: "update", theKey: "update"}, "keeps its life").Apply()
-		fixture.Equal(t, "certificate", c.Attribute(theCA, "cert_pem"), foreign.Certs.PEM())
+		fixture.Equal(t, "certificate", c.Attribute(theCA, "cert_pem"), imported.Certs.PEM())
 		fixture.Equal(t, "public key", c.Attribute(theKey, "public_key_pem"), public)
 
 		c.Config(ca(key+"keep_key = true\nvalidity_period = \"20y\""), account)
 		c.Plan().Does(actions{theCA: "update"}, "validity changed").Apply()
-		fixture.SameCA(t, c.Cert(theCA), foreign.Certs[0])
+		fixture.SameCA(t, c.Cert(theCA), imported.Certs[0])
 		fixture.Equal(t, "its constraints", c.Cert(theCA).PermittedDNSDomains, []string{"example.com"})
 		fixture.Equal(t, "its expiry", c.Cert(theCA).NotAfter, c.Clock.Now().Add(20*365*day))
 	})

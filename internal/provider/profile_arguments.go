@@ -38,8 +38,8 @@ func (in *inputs) want(w *credential.Wanted, p profile.Profile) (err error) {
 	return err
 }
 
-// profiled holds the arguments with which a profile shapes a certificate or a request.
-type profiled struct {
+// profileArguments holds the arguments with which a profile shapes a certificate or a request.
+type profileArguments struct {
 	Profile       types.String `tfsdk:"profile"`
 	NodeName      types.String `tfsdk:"node_name"`
 	SANs          types.List   `tfsdk:"sans"`
@@ -51,7 +51,7 @@ type profiled struct {
 	IPAddresses   types.List   `tfsdk:"ip_addresses"`
 }
 
-func profiledAttributes(names []string) attributes {
+func profileAttributes(names []string) attributes {
 	return attributes{
 		"profile":   required("Sets the subject, usages and default names: " + codeList(names) + ". An argument that the profile does not use is an error."),
 		"node_name": argument("The node's name, in lower case. The `etcd-server`, `etcd-peer` and kubelet profiles need it, and `apiserver` takes it."),
@@ -68,7 +68,7 @@ func profiledAttributes(names []string) attributes {
 	}
 }
 
-func (p *profiled) wantSpec(w *credential.Wanted, kinds profile.Kind, r *report) {
+func (p *profileArguments) wantSpec(w *credential.Wanted, kinds profile.Kind, r *report) {
 	w.IdentityArguments = []string{"profile", "node_name", "sans", "service_cidrs", "cluster_domain", "common_name", "groups"}
 	var in inputs
 	in.NodeName, in.SANs = in.text(profile.NodeName, p.NodeName), in.list(profile.SANs, p.SANs)
@@ -95,13 +95,13 @@ func (p *profiled) wantSpec(w *credential.Wanted, kinds profile.Kind, r *report)
 	r.checkBlamed(in.want(w, row))
 }
 
-func (p *profiled) withSANs(stored credential.Stored) credential.Stored {
+func (p *profileArguments) withSANs(stored credential.Stored) credential.Stored {
 	stored.SANs, _ = items(p.SANs)
 	return stored
 }
 
 // publishNames sets the outputs that follow from the arguments alone, unless a credential is kept.
-func (p *profiled) publishNames(w credential.Wanted, m credential.Material) {
+func (p *profileArguments) publishNames(w credential.Wanted, m credential.Material) {
 	names := cmp.Or(m.Names, &w.Spec.Names)
 	p.DNSNames, p.IPAddresses = listValue(names.DNS), listValue(names.Addresses())
 	if w.Unknown.Identity != nil {

@@ -13,8 +13,8 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/token"
 )
 
-// held is a stored credential, parsed.
-type held struct {
+// parsedStored is a stored credential, parsed.
+type parsedStored struct {
 	// Its Key is zero unless state holds the one that belongs to Public.
 	Material
 	// keyDamage says why not.
@@ -30,53 +30,53 @@ type held struct {
 
 // parse reads stored as the kind that is wanted. Its errors are input.Errors, which blame the
 // damaged attribute.
-func parse(wanted Wanted, stored Stored) (*held, error) {
-	h := &held{}
+func parse(wanted Wanted, stored Stored) (*parsedStored, error) {
+	p := &parsedStored{}
 	if stored.IssuerPEM != nil {
 		if certs, err := pki.ParseCAs(*stored.IssuerPEM); err == nil {
-			h.issuer, h.issuers = certs[0], certs
+			p.issuer, p.issuers = certs[0], certs
 		}
 	}
 	if stored.Token != nil {
-		h.Token = input.Trim(*stored.Token)
+		p.Token = input.Trim(*stored.Token)
 	}
 	read := map[Kind]func(Wanted, Stored) error{
-		Leaf: h.readLeaf, GivenCertificate: h.readLeaf, CA: h.readCA, Request: h.readRequest, AccountKey: h.readAccountKey,
-		AccountToken: h.readAccountToken, BootstrapToken: h.readBootstrapToken,
+		Leaf: p.readLeaf, GivenCertificate: p.readLeaf, CA: p.readCA, Request: p.readRequest, AccountKey: p.readAccountKey,
+		AccountToken: p.readAccountToken, BootstrapToken: p.readBootstrapToken,
 	}[wanted.Kind]
 	if read != nil {
 		if err := read(wanted, stored); err != nil {
 			return nil, err
 		}
 	}
-	if h.Public != nil {
-		h.keyDamage = h.readKey(stored.KeyPEM)
+	if p.Public != nil {
+		p.keyDamage = p.readKey(stored.KeyPEM)
 	}
-	return h, nil
+	return p, nil
 }
 
-func (h *held) setChain(chain pki.Certificates) {
+func (p *parsedStored) setChain(chain pki.Certificates) {
 	cert := chain[0]
-	h.Chain, h.Public, h.Span, h.spec = chain, cert.PublicKey, pki.SpanOf(cert), pki.SpecOf(cert)
-	h.id = fmt.Sprintf("serial %.8s…", cert.SerialNumber.String())
+	p.Chain, p.Public, p.Span, p.spec = chain, cert.PublicKey, pki.SpanOf(cert), pki.SpecOf(cert)
+	p.id = fmt.Sprintf("serial %.8s…", cert.SerialNumber.String())
 }
 
-func (h *held) readLeaf(_ Wanted, stored Stored) error {
+func (p *parsedStored) readLeaf(_ Wanted, stored Stored) error {
 	chain, err := pki.ParseCertificates(stored.CertPEM)
 	if err != nil {
 		return input.Blame("cert_pem", "the certificate in state is damaged: %w", err)
 	}
-	h.setChain(chain)
+	p.setChain(chain)
 	return nil
 }
 
 // readCA checks the signature too, where it can: no later check would refuse a damaged root.
-func (h *held) readCA(wanted Wanted, stored Stored) error {
+func (p *parsedStored) readCA(wanted Wanted, stored Stored) error {
 	certs, err := pki.ParseCAs(stored.CertPEM)
 	parentFollows := stored.Adopted && wanted.Issuer != nil
 	switch {
 	case err != nil:
-	case h.issuer != nil && !pki.IssuedBy(certs[0], h.issuer):
+	case p.issuer != nil && !pki.IssuedBy(certs[0], p.issuer):
 		err = errors.New("its parent's signature does not verify")
 	case stored.IssuerPEM == nil && !parentFollows:
 		err = pki.CheckRoot(certs[0])
@@ -84,53 +84,53 @@ func (h *held) readCA(wanted Wanted, stored Stored) error {
 	if err != nil {
 		return input.Blame("cert_pem", "%w", err)
 	}
-	h.setChain(certs[:1])
+	p.setChain(certs[:1])
 	return nil
 }
 
-func (h *held) readRequest(_ Wanted, stored Stored) (err error) {
-	if h.spec, h.Public, err = pki.ParseRequest(stored.RequestPEM); err != nil {
+func (p *parsedStored) readRequest(_ Wanted, stored Stored) (err error) {
+	if p.spec, p.Public, err = pki.ParseRequest(stored.RequestPEM); err != nil {
 		return input.Blame("cert_request_pem", "the request in state is damaged")
 	}
-	h.RequestPEM = stored.RequestPEM
+	p.RequestPEM = stored.RequestPEM
 	return nil
 }
 
-func (h *held) readAccountKey(_ Wanted, stored Stored) error {
+func (p *parsedStored) readAccountKey(_ Wanted, stored Stored) error {
 	keys, err := pki.ParsePublicKeys(stored.PublicKeyPEM)
 	if err != nil {
 		return input.Blame("public_key_pem", "%w", err)
 	}
-	h.Public, h.Further = keys[0], keys[1:]
-	if id, _, err := token.Publish(h.Public); err == nil {
-		h.id = fmt.Sprintf("key ID %.8s…", id)
+	p.Public, p.Further = keys[0], keys[1:]
+	if id, _, err := token.Publish(p.Public); err == nil {
+		p.id = fmt.Sprintf("key ID %.8s…", id)
 	}
 	return nil
 }
 
-func (h *held) readAccountToken(wanted Wanted, _ Stored) (err error) {
+func (p *parsedStored) readAccountToken(wanted Wanted, _ Stored) (err error) {
 	if wanted.Unknown.Identity != nil { // the key that would verify it may be
 		return nil
 	}
-	if h.account, h.Span, err = token.Verify(h.Token, wanted.AccountPublicKey); err != nil {
+	if p.account, p.Span, err = token.Verify(p.Token, wanted.AccountPublicKey); err != nil {
 		return input.Blame("service_account", "the token in state cannot be kept: %w", err)
 	}
-	h.id = "uid " + h.account.UID
+	p.id = "uid " + p.account.UID
 	return nil
 }
 
-func (h *held) readBootstrapToken(_ Wanted, stored Stored) error {
-	parsed, err := token.ParseBootstrap(h.Token)
+func (p *parsedStored) readBootstrapToken(_ Wanted, stored Stored) error {
+	parsed, err := token.ParseBootstrap(p.Token)
 	start, startErr := time.Parse(time.RFC3339, stored.Start)
 	end, endErr := time.Parse(time.RFC3339, stored.End)
 	if errors.Join(err, startErr, endErr) != nil {
 		return input.Blame("token", "the token in state is damaged")
 	}
-	h.Span, h.id = renewal.Span{Start: start, End: end}, "ID "+parsed.ID
+	p.Span, p.id = renewal.Span{Start: start, End: end}, "ID "+parsed.ID
 	return nil
 }
 
-func (h *held) readKey(text *string) error {
+func (p *parsedStored) readKey(text *string) error {
 	if text == nil {
 		return errors.New("the private key in state is damaged: it is gone")
 	}
@@ -138,10 +138,10 @@ func (h *held) readKey(text *string) error {
 	if err != nil {
 		return fmt.Errorf("the private key in state is damaged: %w", err)
 	}
-	if !keys[0].Fits(h.Public) {
-		return fmt.Errorf("the private key in state does not match its %s public half", pki.AlgorithmOf(h.Public))
+	if !keys[0].Fits(p.Public) {
+		return fmt.Errorf("the private key in state does not match its %s public half", pki.AlgorithmOf(p.Public))
 	}
-	h.Key, h.KeyPEM = keys[0], *text
+	p.Key, p.KeyPEM = keys[0], *text
 	return nil
 }
 

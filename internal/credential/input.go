@@ -9,8 +9,8 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 )
 
-// situation is all that a check may look at. Its methods derive the facts that checks share.
-type situation struct {
+// checkInput is all that a check may look at. Its methods derive the facts that checks share.
+type checkInput struct {
 	want Wanted
 	now  time.Time
 	// stored is zero unless exists is set.
@@ -18,7 +18,7 @@ type situation struct {
 	exists bool
 	// have is nil where there is nothing to compare with: the credential is new, of another
 	// kind, or has the given damage.
-	have   *held
+	have   *parsedStored
 	damage error
 	// paths are the issuer's, and nil while it is not known. usable are those that allow what is
 	// wanted, or all if ruledOut says why none does.
@@ -26,8 +26,8 @@ type situation struct {
 	ruledOut      error
 }
 
-func newSituation(wanted Wanted, stored *Stored, now time.Time) situation {
-	s := situation{want: wanted, now: now}
+func newCheckInput(wanted Wanted, stored *Stored, now time.Time) checkInput {
+	s := checkInput{want: wanted, now: now}
 	if s.issuerKnown() {
 		s.paths = wanted.Issuer.Paths()
 		s.usable, s.ruledOut = s.paths.Usable(wanted.Spec)
@@ -46,18 +46,18 @@ func newSituation(wanted Wanted, stored *Stored, now time.Time) situation {
 	return s
 }
 
-func (s situation) is(kinds ...Kind) bool { return slices.Contains(kinds, s.want.Kind) }
+func (s checkInput) is(kinds ...Kind) bool { return slices.Contains(kinds, s.want.Kind) }
 
 // holds reports whether a credential of one of these kinds is there to compare with.
-func (s situation) holds(kinds ...Kind) bool { return s.have != nil && s.is(kinds...) }
+func (s checkInput) holds(kinds ...Kind) bool { return s.have != nil && s.is(kinds...) }
 
 // sameKind can tell only tokens from the rest. Among tokens, what they say tells.
-func (s situation) sameKind() bool {
+func (s checkInput) sameKind() bool {
 	return !s.is(Undecided) && s.is(AccountToken, BootstrapToken, GivenToken) == (s.stored.Token != nil)
 }
 
 // label is unique to the credential.
-func (s situation) label() string {
+func (s checkInput) label() string {
 	if s.have == nil || s.have.id == "" {
 		return s.want.Title
 	}
@@ -66,24 +66,24 @@ func (s situation) label() string {
 
 // isRoot reports whether a cluster's trust may rest on the key. A request for a CA may have
 // been signed by now.
-func (s situation) isRoot() bool {
+func (s checkInput) isRoot() bool {
 	return s.is(CA, AccountKey) || s.is(Request) && s.want.Spec.Usage == pki.CA
 }
 
-func (s situation) holdsCARequest() bool { return s.holds(Request) && s.have.spec.Usage == pki.CA }
+func (s checkInput) holdsCARequest() bool { return s.holds(Request) && s.have.spec.Usage == pki.CA }
 
 // meansToKeepKey reports whether the key is to outlive the certificate or the request.
-func (s situation) meansToKeepKey() bool {
+func (s checkInput) meansToKeepKey() bool {
 	return s.holds(CA) && (s.want.Key.Keep || s.want.Unknown.KeepKey && s.stored.KeepKey) || s.isRoot() && s.holdsCARequest()
 }
 
 // keepsKey reports whether a new certificate or request would have the stored key.
-func (s situation) keepsKey() bool {
+func (s checkInput) keepsKey() bool {
 	callsForNewKey := func(f finding) bool { return f.kind == reasonKind }
 	return s.meansToKeepKey() && !slices.ContainsFunc(slices.Concat(keyChanged(s), algorithmChanged(s)), callsForNewKey)
 }
 
-func (s situation) subjectDrift() []string {
+func (s checkInput) subjectDrift() []string {
 	if cert := s.want.Key.Certificate; cert != nil {
 		return pki.SpecOf(cert).SubjectDrift(s.have.spec)
 	}
@@ -93,19 +93,19 @@ func (s situation) subjectDrift() []string {
 	return s.want.Spec.SubjectDrift(s.have.spec)
 }
 
-func (s situation) issuerKnown() bool { return s.want.Issuer != nil && s.want.Issuer.Certs != nil }
+func (s checkInput) issuerKnown() bool { return s.want.Issuer != nil && s.want.Issuer.Certs != nil }
 
 // issuerEndsBy reports whether the issuer's chain is known to end at or before a time.
-func (s situation) issuerEndsBy(at time.Time) bool {
+func (s checkInput) issuerEndsBy(at time.Time) bool {
 	return s.issuerKnown() && !s.usable.Limit().NotAfter.After(at)
 }
 
 // expires reports whether the stored credential is known to have an end.
-func (s situation) expires() bool { return s.have != nil && !s.have.Span.End.IsZero() }
+func (s checkInput) expires() bool { return s.have != nil && !s.have.Span.End.IsZero() }
 
 // endSlack is how much sooner than it was asked to a signer may end a certificate. One in a
 // store counts from its own clock, and keeps a margin to its own end.
-func (s situation) endSlack() time.Duration {
+func (s checkInput) endSlack() time.Duration {
 	if s.want.Policy.MayBeCut {
 		return 2 * time.Minute
 	}
@@ -113,19 +113,19 @@ func (s situation) endSlack() time.Duration {
 }
 
 // wasCutShort reports whether the stored certificate ends with the CA that signed it, or with one above that.
-func (s situation) wasCutShort() bool {
+func (s checkInput) wasCutShort() bool {
 	return s.holds(Leaf, CA) && s.want.Issuer != nil && slices.ContainsFunc(s.have.issuers, func(ca *x509.Certificate) bool {
 		return ca.NotAfter.Sub(s.have.Span.End).Abs() <= s.endSlack()
 	})
 }
 
-func (s situation) lacksParent() bool {
+func (s checkInput) lacksParent() bool {
 	return s.holds(CA) && !s.want.Key.IsIssuer && s.want.Issuer == nil && s.stored.IssuerPEM == nil && !pki.IsRoot(s.have.Chain[0])
 }
 
 // renewedElsewhere says what to do about a credential that the provider cannot renew. It is
 // empty for any other.
-func (s situation) renewedElsewhere() string {
+func (s checkInput) renewedElsewhere() string {
 	switch {
 	case s.holds(GivenCertificate):
 		return "It was signed elsewhere; have it signed again, and give the new client_certificate."
@@ -138,7 +138,7 @@ func (s situation) renewedElsewhere() string {
 }
 
 // nextLife is how long a credential issued now would live.
-func (s situation) nextLife() time.Duration {
+func (s checkInput) nextLife() time.Duration {
 	if s.want.Policy.Life == 0 && s.keepsKey() && !s.wasCutShort() {
 		return s.have.Span.Life()
 	}
