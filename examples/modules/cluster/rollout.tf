@@ -10,6 +10,15 @@ locals {
     )
   }
 
+  # Known before the certificates are, so that a plan can refuse to drop a name that a node serves.
+  served_names = {
+    for name in concat(local.control_plane_names, local.etcd_names) : name => {
+      for key, leaf in merge(k8spki_leaf_cert.control_plane, k8spki_leaf_cert.etcd, { for node, leaf in k8spki_leaf_cert.kubelet : "${node}/kubelet-server" => leaf if node == name }) :
+      leaf.profile => concat(leaf.dns_names, leaf.ip_addresses)
+      if key == "${name}/${leaf.profile}" && contains(["apiserver", "etcd-server", "etcd-peer", "etcd-member", "kubelet-server"], leaf.profile)
+    }
+  }
+
   # What each renewal script is made from. The scripts themselves are ten times the size, and would
   # all go to the provider several times in every plan.
   packed_bundles = { for name, contents in local.bundle_contents : name => base64gzip(jsonencode(contents)) }
@@ -33,6 +42,9 @@ output "rollout" {
     layout          = local.layout
     issuer_flags    = local.kubeadm.issuer_flags
     external_etcd   = local.external_etcd
+    service_cidrs   = local.service_cidrs
+    cluster_domain  = var.cluster_domain
+    api_port        = var.api_port
 
     nodes = {
       for name, address in local.addresses : name => {
@@ -41,6 +53,7 @@ output "rollout" {
         fingerprint = local.bundles[name].fingerprint
         bundle      = local.packed_bundles[name]
         parts       = lookup(local.credential_digests, name, null)
+        names       = lookup(local.served_names, name, null)
       }
     }
 
