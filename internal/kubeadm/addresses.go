@@ -12,24 +12,24 @@ import (
 // addresses is where a named node is. Each is null if the node has none.
 type addresses struct {
 	// first is the one that it advertises.
-	first Value
+	first input.Value
 	// own is what its kubelet reports: the first, and on a dual-stack node one of the other family.
-	own Value
+	own input.Value
 }
 
-func (c *cluster) readAddresses(where string, given Value) addresses {
+func (c *cluster) readAddresses(where string, given input.Value) addresses {
 	first := given
-	if given.Kind == List && len(given.Items) > 0 {
-		first = given.Items[0]
+	if given.Kind() == input.KindList && len(given.Items()) > 0 {
+		first = given.Items()[0]
 	}
-	if _, err := input.ParseNames(given.texts()); err != nil {
+	if _, err := input.ParseNames(given.Texts()); err != nil {
 		c.report(harmful, where, "%v", err)
 	}
-	if first.Kind == Unknown {
+	if first.IsUnknown() {
 		return addresses{first, first}
 	}
 	if c.revision == 1 {
-		address := addressList(sloppyAddress(strings.TrimSpace(first.Text)))
+		address := addressList(sloppyAddress(strings.TrimSpace(first.Text())))
 		return addresses{address, address}
 	}
 
@@ -43,16 +43,16 @@ func (c *cluster) readAddresses(where string, given Value) addresses {
 		own = append(own, netip.Addr{})[:1] // the kubelet takes a pair only of real addresses
 	}
 	found := addresses{addressList(own[0]), addressList(own...)}
-	if !given.known() {
-		found.own = unknown()
+	if !given.IsWhollyKnown() {
+		found.own = input.UnknownValue()
 	}
 	return found
 }
 
 // hostsIn reads a list of SANs, in the order in which they were given.
-func hostsIn(given Value) []input.Host {
+func hostsIn(given input.Value) []input.Host {
 	var hosts []input.Host
-	for item := range input.SplitList(strings.Join(given.texts(), ",")) {
+	for item := range input.SplitList(strings.Join(given.Texts(), ",")) {
 		host, _ := input.ParseHost(item)
 		hosts = append(hosts, host)
 	}
@@ -60,23 +60,23 @@ func hostsIn(given Value) []input.Host {
 }
 
 // addressList writes addresses as the kubelet's node-ip takes them. It is null if the first is none.
-func addressList(all ...netip.Addr) Value {
+func addressList(all ...netip.Addr) input.Value {
 	if !all[0].IsValid() {
-		return Value{}
+		return input.Value{}
 	}
 	parts := make([]string, len(all))
 	for i, address := range all {
 		parts[i] = address.String()
 	}
-	return text(strings.Join(parts, ","))
+	return input.TextValue(strings.Join(parts, ","))
 }
 
 // checkAdvertised looks at one control plane's addresses. taken holds the others' names, by address.
-func (c *cluster) checkAdvertised(name string, given Value, found addresses, taken map[netip.Addr]string) {
-	where, address := entry("control_planes", name)+".addresses", sloppyAddress(found.first.Text)
+func (c *cluster) checkAdvertised(name string, given input.Value, found addresses, taken map[netip.Addr]string) {
+	where, address := entry("control_planes", name)+".addresses", sloppyAddress(found.first.Text())
 	other, isTaken := taken[address]
 	switch {
-	case found.first.Kind == Unknown, c.issueOnNode && (len(given.Items) == 0 || address.IsUnspecified()):
+	case found.first.IsUnknown(), c.issueOnNode && (len(given.Items()) == 0 || address.IsUnspecified()):
 		return // kubeadm takes the address of the default route
 	case !address.IsValid() || address.IsUnspecified():
 		c.report(harmful, where, `it must begin with the node's IP address, as in ["10.0.0.11"]; if that is known only after boot, set issue_on_node = true and leave it empty`)
@@ -88,16 +88,16 @@ func (c *cluster) checkAdvertised(name string, given Value, found addresses, tak
 	}
 	taken[address] = name
 
-	sans := c.settings.get("extra_sans")
-	if c.issueOnNode && list(sans, given, c.endpoint).known() && !covers(append(sans.texts(), c.endpoint.Text, name, found.own.Text), given.texts()) {
+	sans := c.settings.Get("extra_sans")
+	if c.issueOnNode && input.ListValue(sans, given, c.endpoint).IsWhollyKnown() && !covers(append(sans.Texts(), c.endpoint.Text(), name, found.own.Text()), given.Texts()) {
 		c.report(harmful, where, "with issue_on_node, kubeadm puts only the first address into certificates; move the others to extra_sans")
 	}
 }
 
 // checkFamilies warns of a control plane whose API server will exit at once. That is no reason
 // to stop, since the others may run.
-func (c *cluster) checkFamilies(taken map[netip.Addr]string, services Value) {
-	first, _, _ := strings.Cut(services.Text, "/")
+func (c *cluster) checkFamilies(taken map[netip.Addr]string, services input.Value) {
+	first, _, _ := strings.Cut(services.Text(), "/")
 	service := sloppyAddress(first)
 	var names []string
 	for address, name := range taken {

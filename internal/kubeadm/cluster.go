@@ -14,52 +14,52 @@ import (
 const userCluster = "cluster_configuration"
 
 // clusterConfiguration is the user's fields, and over them those that must agree with the certificates.
-func (c *cluster) clusterConfiguration() Value {
+func (c *cluster) clusterConfiguration() input.Value {
 	c.readVersion()
 	c.checkPort()
-	document, meant := c.userFields(userCluster, concatenated(c.settings.get(userCluster), "controllerManager", "extraArgs"), clusterSchema())
+	document, meant := c.userFields(userCluster, concatenated(c.settings.Get(userCluster), "controllerManager", "extraArgs"), clusterSchema())
 
-	name, services, sans := c.settings.get("cluster_name"), c.joinRanges(c.settings.get("service_cidrs")), c.readSANs()
+	name, services, sans := c.settings.Get("cluster_name"), c.joinRanges(c.settings.Get("service_cidrs")), c.readSANs()
 	if c.revision > 1 {
-		name.Text = input.Trim(name.Text)
+		name = trimmed(name)
 	}
 	c.checkServiceRanges(services)
 	for _, own := range []struct {
 		field  string
-		value  Value
+		value  input.Value
 		remedy string
 		// respell brings the user's text into the form of the value.
 		respell func(string) string
 	}{
-		{"apiVersion", text(apiVersion), "write the other fields as " + apiVersion + " has them", input.Trim},
-		{"kind", text("ClusterConfiguration"), "give only a ClusterConfiguration's fields", input.Trim},
+		{"apiVersion", input.TextValue(apiVersion), "write the other fields as " + apiVersion + " has them", input.Trim},
+		{"kind", input.TextValue("ClusterConfiguration"), "give only a ClusterConfiguration's fields", input.Trim},
 		{"clusterName", name, "set cluster_name", input.Trim},
 		{"controlPlaneEndpoint", c.endpoint, "set endpoint", func(s string) string { s, _ = authorityOf(s); return s }},
-		{"networking.serviceSubnet", services, "set service_cidrs", func(s string) string { return c.joinRanges(texts(s)).Text }},
+		{"networking.serviceSubnet", services, "set service_cidrs", func(s string) string { return c.joinRanges(input.TextsValue(s)).Text() }},
 		{"networking.dnsDomain", c.readDomain(), "set cluster_domain", canonicalDomain},
 	} {
-		if given := meant.get(splitPath(own.field)...); given.Text != "" && own.value.differs(text(own.respell(given.Text))) {
+		if given := meant.Get(splitPath(own.field)...); given.Text() != "" && own.value.Differs(input.TextValue(own.respell(given.Text()))) {
 			c.report(harmful, userCluster+"."+own.field, "it would not reach kubeadm; remove it, and %s", own.remedy)
 		}
-		document = document.with(own.value, splitPath(own.field)...)
+		document = document.With(own.value, splitPath(own.field)...)
 	}
 	c.checkCertificateFields(meant, sans)
-	c.checkEtcdFields(meant.get("etcd"))
-	document = document.with(sans, "apiServer", "certSANs")
-	document = document.with(c.controllerManagerArguments(document), "controllerManager", "extraArgs")
+	c.checkEtcdFields(meant.Get("etcd"))
+	document = document.With(sans, "apiServer", "certSANs")
+	document = document.With(c.controllerManagerArguments(document), "controllerManager", "extraArgs")
 	return c.withAlgorithm(c.withPodRanges(c.withVersion(document, meant), meant), meant)
 }
 
 // checkCertificateFields refuses what would have kubeadm look elsewhere for our certificates, or expect others.
-func (c *cluster) checkCertificateFields(meant, sans Value) {
-	if dir := meant.get("certificatesDir").Text; dir != "" && path.Clean(dir) != layout.PKIDir {
+func (c *cluster) checkCertificateFields(meant, sans input.Value) {
+	if dir := meant.Get("certificatesDir").Text(); dir != "" && path.Clean(dir) != layout.PKIDir {
 		c.report(harmful, userCluster+".certificatesDir", "kubeadm would not find the CAs in %s, and would make its own; remove it", layout.PKIDir)
 	}
-	if given := meant.get("apiServer", "certSANs"); sans.known() && c.endpoint.known() && !covers(append(sans.texts(), c.endpoint.Text), given.texts()) {
+	if given := meant.Get("apiServer", "certSANs"); sans.IsWhollyKnown() && c.endpoint.IsWhollyKnown() && !covers(append(sans.Texts(), c.endpoint.Text()), given.Texts()) {
 		c.report(harmful, userCluster+".apiServer.certSANs", "it would reach neither kubeadm nor the certificates; move the names to extra_sans")
 	}
 	for _, field := range []string{"serverCertSANs", "peerCertSANs"} {
-		if (!c.issueOnNode || c.externalEtcd) && len(meant.get("etcd", "local", field).Items) > 0 {
+		if (!c.issueOnNode || c.externalEtcd) && len(meant.Get("etcd", "local", field).Items()) > 0 {
 			c.report(harmful, userCluster+".etcd.local."+field, "Terraform issues etcd's certificates, so kubeadm could not add these names; move them to each node's addresses in %s", c.etcdGroup())
 		}
 	}
@@ -74,73 +74,73 @@ func covers(sans, wanted []string) bool {
 
 // concatenated does to a list of arguments what Terraform's concat did in revision 1: where the
 // items had one type, their numbers and booleans became strings, which kubeadm could read.
-func concatenated(settings Value, path ...string) Value {
-	arguments := settings.get(path...)
-	if !arguments.Uniform {
+func concatenated(settings input.Value, path ...string) input.Value {
+	arguments := settings.Get(path...)
+	if arguments.Kind() != input.KindList {
 		return settings
 	}
-	return settings.with((&cluster{}).conform(arguments, listOf(mapOf(schema{kind: Text})), "", strictly), path...)
+	return settings.With((&cluster{}).conform(arguments, listOf(mapOf(schema{kind: input.KindText})), "", strictly), path...)
 }
 
-func (c *cluster) controllerManagerArguments(document Value) Value {
-	given := document.get("controllerManager", "extraArgs")
+func (c *cluster) controllerManagerArguments(document input.Value) input.Value {
+	given := document.Get("controllerManager", "extraArgs")
 	if !c.caKeys {
 		return concat(nil, given)
 	}
 	// ca.crt holds two certificates during a rotation, and the signer takes only one.
 	signer := layout.Kubeadm().SigningCert
-	return concat([]Value{argument(signer.Flags[0].Name, text(signer.Path))}, given)
+	return concat([]input.Value{argument(signer.Flags[0].Name, input.TextValue(signer.Path))}, given)
 }
 
-func (c *cluster) withVersion(document, meant Value) Value {
-	version, own := c.settings.get("kubernetes_version"), meant.get("kubernetesVersion")
-	if version.Kind == Null {
+func (c *cluster) withVersion(document, meant input.Value) input.Value {
+	version, own := c.settings.Get("kubernetes_version"), meant.Get("kubernetesVersion")
+	if version.IsNull() {
 		return document
 	}
-	if version.differs(own) && strings.TrimPrefix(version.Text, "v") != strings.TrimPrefix(own.Text, "v") {
+	if version.Differs(own) && strings.TrimPrefix(version.Text(), "v") != strings.TrimPrefix(own.Text(), "v") {
 		c.report(harmful, userCluster+".kubernetesVersion", "it would override kubernetes_version; keep only that")
 	}
-	return document.withDefault(version, "kubernetesVersion")
+	return document.WithDefault(version, "kubernetesVersion")
 }
 
-func (c *cluster) withPodRanges(document, meant Value) Value {
+func (c *cluster) withPodRanges(document, meant input.Value) input.Value {
 	const ownField = userCluster + ".networking.podSubnet"
-	given, own, flags := c.settings.get("pod_cidrs"), meant.get("networking", "podSubnet"), meant.get("controllerManager", "extraArgs")
+	given, own, flags := c.settings.Get("pod_cidrs"), meant.Get("networking", "podSubnet"), meant.Get("controllerManager", "extraArgs")
 	ranges := c.joinRanges(given)
-	if own.Kind == Null {
+	if own.IsNull() {
 		c.checkPodRanges("pod_cidrs", ranges, flags)
 	} else {
 		c.checkPodRanges(ownField, own, flags)
 	}
-	if own.given() && ranges.Text != "" && ranges.differs(c.joinRanges(texts(own.Text))) {
+	if own.IsGiven() && ranges.Text() != "" && ranges.Differs(c.joinRanges(input.TextsValue(own.Text()))) {
 		c.report(harmful, ownField, "it would override pod_cidrs; keep only that")
 	}
-	if given.Kind != Unknown && len(given.Items) == 0 || c.revision > 1 && isEmpty(ranges) {
+	if !given.IsUnknown() && len(given.Items()) == 0 || c.revision > 1 && isEmpty(ranges) {
 		return document
 	}
-	return document.withDefault(ranges, "networking", "podSubnet")
+	return document.WithDefault(ranges, "networking", "podSubnet")
 }
 
 // withAlgorithm has kubeadm make keys as Terraform does: at first boot with issue_on_node, and
 // in `kubeadm upgrade` wherever it has the CA keys.
-func (c *cluster) withAlgorithm(document, meant Value) Value {
-	own, algorithm := meant.get("encryptionAlgorithm"), c.settings.get("key_algorithm")
+func (c *cluster) withAlgorithm(document, meant input.Value) input.Value {
+	own, algorithm := meant.Get("encryptionAlgorithm"), c.settings.Get("key_algorithm")
 	c.checkAlgorithm(userCluster+".encryptionAlgorithm", own)
-	if algorithm.Kind != Unknown {
-		algorithm = text(strings.ToUpper(input.Trim(cmp.Or(algorithm.Text, string(pki.ECDSAP256)))))
+	if !algorithm.IsUnknown() {
+		algorithm = input.TextValue(strings.ToUpper(input.Trim(cmp.Or(algorithm.Text(), string(pki.ECDSAP256)))))
 	}
 	switch {
-	case own.Kind != Null:
+	case !own.IsNull():
 		return document
 	case c.issueOnNode:
 	case c.revision == 1 || !c.caKeys:
 		return document
-	case algorithm.Text == string(pki.ECDSAP384) && c.minorPending:
-		algorithm = unknown()
-	case algorithm.Text == string(pki.ECDSAP384) && c.minor < p384Minor:
+	case algorithm.Text() == string(pki.ECDSAP384) && c.minorPending:
+		algorithm = input.UnknownValue()
+	case algorithm.Text() == string(pki.ECDSAP384) && c.minor < p384Minor:
 		// The nearest that every kubeadm takes. It is only for leaves that the next renewal replaces.
-		algorithm = text(string(pki.ECDSAP256))
+		algorithm = input.TextValue(string(pki.ECDSAP256))
 	}
 	c.checkAlgorithm("key_algorithm", algorithm)
-	return document.withDefault(algorithm, "encryptionAlgorithm")
+	return document.WithDefault(algorithm, "encryptionAlgorithm")
 }

@@ -22,71 +22,71 @@ const (
 	proxyKind   componentKind = "kubeproxy.config.k8s.io/v1alpha1 KubeProxyConfiguration"
 )
 
-func (k componentKind) on(document Value) Value {
+func (k componentKind) on(document input.Value) input.Value {
 	version, kind, _ := strings.Cut(string(k), " ")
-	return document.with(text(version), "apiVersion").with(text(kind), "kind")
+	return document.With(input.TextValue(version), "apiVersion").With(input.TextValue(kind), "kind")
 }
 
 // readComponents checks the user's fields for the kubelets and kube-proxy.
-func (c *cluster) readComponents(clusterDocument Value) {
-	var kubelet, proxy Value
+func (c *cluster) readComponents(clusterDocument input.Value) {
+	var kubelet, proxy input.Value
 	c.inEveryRevision(func(c *cluster) {
 		kubelet, proxy = c.componentDocument(userKubelet, kubeletKind, kubeletSchema), c.componentDocument(userProxy, proxyKind, proxySchema)
-		c.checkKubelet(kubelet, clusterDocument.get("networking", "dnsDomain"))
-		c.checkProxy(proxy, c.settings.get(userCluster, "proxy", "disabled"))
+		c.checkKubelet(kubelet, clusterDocument.Get("networking", "dnsDomain"))
+		c.checkProxy(proxy, c.settings.Get(userCluster, "proxy", "disabled"))
 	})
 	c.kubelet, c.proxy = kubelet, proxy
 }
 
 // componentDocument is null without fields, since kubeadm then writes its own.
-func (c *cluster) componentDocument(setting string, kind componentKind, fieldsOf func() schema) Value {
-	given := c.settings.get(setting)
-	if given.Kind == Null || given.Kind == Object && len(given.Fields) == 0 {
-		return Value{}
+func (c *cluster) componentDocument(setting string, kind componentKind, fieldsOf func() schema) input.Value {
+	given := c.settings.Get(setting)
+	if given.IsNull() || given.Kind() == input.KindMap && len(given.Fields()) == 0 {
+		return input.Value{}
 	}
 	meant := c.conform(given, fieldsOf(), setting, asKubeadm)
 	document := kind.on(meant)
 	for _, field := range []string{"apiVersion", "kind"} {
-		if meant.get(field).differs(document.get(field)) {
+		if meant.Get(field).Differs(document.Get(field)) {
 			c.report(harmful, setting+"."+field, "it would not reach kubeadm; remove it, and write the fields of %s", kind)
 		}
 	}
 	return document
 }
 
-func (c *cluster) checkKubelet(document, domain Value) {
+func (c *cluster) checkKubelet(document, domain input.Value) {
 	refuse := func(field, format string, args ...any) { c.report(harmful, userKubelet+"."+field, format, args...) }
 	for _, own := range [][2]string{{"authentication.x509.clientCAFile", "client-ca-file"}, {"tlsCertFile", "tls-cert-file"}, {"tlsPrivateKeyFile", "tls-private-key-file"}} {
-		given := document.get(splitPath(own[0])...).Text
+		given := document.Get(splitPath(own[0])...).Text()
 		if ours, delivered := c.flagFiles[layout.Flag{Component: layout.Kubelet, Name: own[1]}]; delivered && given != "" && given != ours {
 			refuse(own[0], "it must name %s, the file that Terraform renews and rotates; remove it", ours)
 		}
 	}
-	if given := document.get("clusterDomain"); given.Text != "" && domain.differs(text(canonicalDomain(given.Text))) {
+	if given := document.Get("clusterDomain"); given.Text() != "" && domain.Differs(input.TextValue(canonicalDomain(given.Text()))) {
 		refuse("clusterDomain", "pods would look for names that the API's certificate lacks; remove it, and set cluster_domain")
 	}
-	if given := document.get("staticPodPath").Text; given != "" && path.Clean(given) != layout.ConfigDir+"/manifests" {
+	if given := document.Get("staticPodPath").Text(); given != "" && path.Clean(given) != layout.ConfigDir+"/manifests" {
 		refuse("staticPodPath", "the kubelet would not find the control plane's pods; remove it")
 	}
-	if document.get("rotateCertificates").differs(truth(c.caKeys)) {
+	if document.Get("rotateCertificates").Differs(input.BoolValue(c.caKeys)) {
 		refuse("rotateCertificates", "it would be overridden; remove it. Kubelets rotate their certificates with deliver_ca_keys, unless kubelet_extra_args sets rotate-certificates")
 	}
-	if document.get("serverTLSBootstrap").isTrue() && !c.caKeys {
+	if document.Get("serverTLSBootstrap").IsTrue() && !c.caKeys {
 		refuse("serverTLSBootstrap", "nothing would sign the kubelets' requests; remove it, since Terraform issues those certificates, or set deliver_ca_keys = true")
 	}
-	if document.get("containerRuntimeEndpoint").Text != "" {
+	if document.Get("containerRuntimeEndpoint").Text() != "" {
 		refuse("containerRuntimeEndpoint", "kubeadm overrides it on each node; remove it, and set criSocket in node_registration")
 	}
 }
 
-func (c *cluster) checkProxy(document, disabled Value) {
-	if document.given() && disabled.isTrue() {
+func (c *cluster) checkProxy(document, disabled input.Value) {
+	if document.IsGiven() && disabled.IsTrue() {
 		c.report(harmful, userProxy, "cluster_configuration.proxy.disabled turns kube-proxy off; remove one of the two")
 	}
-	if given := document.get("clientConnection", "kubeconfig").Text; given != "" && given != "/var/lib/kube-proxy/kubeconfig.conf" {
+	if given := document.Get("clientConnection", "kubeconfig").Text(); given != "" && given != "/var/lib/kube-proxy/kubeconfig.conf" {
 		c.report(harmful, userProxy+".clientConnection.kubeconfig", "kube-proxy's pod has no such file; remove it")
 	}
-	if document.get("hostnameOverride").Text != "" {
+	if document.Get("hostnameOverride").Text() != "" {
 		c.report(harmful, userProxy+".hostnameOverride", "kubeadm overrides it with each node's name; remove it")
 	}
 }
@@ -101,19 +101,19 @@ func withFields(all members, form schema, names string) members {
 
 // scalars is an object's members that are of the four usual forms.
 func scalars(strs, booleans, integers, durations string) members {
-	all := withFields(withFields(members{}, schema{kind: Text}, strs), schema{kind: Bool}, booleans)
-	return withFields(withFields(all, schema{kind: Number}.checked(checkInteger), integers), schema{kind: Text}.checked(checkDuration), durations)
+	all := withFields(withFields(members{}, schema{kind: input.KindText}, strs), schema{kind: input.KindBool}, booleans)
+	return withFields(withFields(all, schema{kind: input.KindNumber}.checked(checkInteger), integers), schema{kind: input.KindText}.checked(checkDuration), durations)
 }
 
-func checkInteger(c *cluster, where string, value Value) {
-	if _, err := strconv.ParseInt(value.Text, 10, 64); err != nil {
-		c.report(fatal, where, "%s is not a whole number; give one", input.Quote(value.Text))
+func checkInteger(c *cluster, where string, value input.Value) {
+	if _, err := strconv.ParseInt(value.Text(), 10, 64); err != nil {
+		c.report(fatal, where, "%s is not a whole number; give one", input.Quote(value.Text()))
 	}
 }
 
 // kubeletSchema is v1beta1's KubeletConfiguration, as of newestMinor.
 func kubeletSchema() schema {
-	str := schema{kind: Text}
+	str := schema{kind: input.KindText}
 	all := scalars(
 		`apiVersion kind address cgroupRoot clusterDomain configMapAndSecretChangeDetectionStrategy containerLogMaxSize containerRuntimeEndpoint contentType
 		cpuManagerPolicy hairpinMode healthzBindAddress imagePullCredentialsVerificationPolicy imageServiceEndpoint kubeReservedCgroup kubeletCgroups
@@ -131,8 +131,8 @@ func kubeletSchema() schema {
 		shutdownGracePeriodCriticalPods streamingConnectionIdleTimeout syncFrequency volumeStatsAggPeriod`)
 	withFields(all, listOf(str), "allowedUnsafeSysctls clusterDNS enforceNodeAllocatable preloadedImagesVerificationAllowlist tlsCipherSuites")
 	withFields(all, mapOf(str), "cpuManagerPolicyOptions evictionHard evictionMinimumReclaim evictionSoft evictionSoftGracePeriod kubeReserved qosReserved systemReserved topologyManagerPolicyOptions")
-	all["cgroupDriver"], all["memoryThrottlingFactor"] = oneOf(harmful, "systemd", "cgroupfs"), schema{kind: Number}
-	all["featureGates"], all["staticPodURLHeader"], all["registerWithTaints"] = mapOf(schema{kind: Bool}), mapOf(listOf(str)), taintsSchema()
+	all["cgroupDriver"], all["memoryThrottlingFactor"] = oneOf(harmful, "systemd", "cgroupfs"), schema{kind: input.KindNumber}
+	all["featureGates"], all["staticPodURLHeader"], all["registerWithTaints"] = mapOf(schema{kind: input.KindBool}), mapOf(listOf(str)), taintsSchema()
 	all["logging"], all["tracing"] = loggingSchema(), objectOf(scalars("endpoint", "", "samplingRatePerMillion", ""))
 	all["memorySwap"], all["userNamespaces"] = objectOf(scalars("swapBehavior", "", "", "")), objectOf(scalars("", "", "idsPerPod", ""))
 	all["crashLoopBackOff"] = objectOf(scalars("", "", "", "maxContainerRestartPeriod"))
@@ -150,12 +150,12 @@ func kubeletSchema() schema {
 // proxySchema is v1alpha1's KubeProxyConfiguration, as of newestMinor.
 func proxySchema() schema {
 	const periods = "syncPeriod minSyncPeriod"
-	strs := listOf(schema{kind: Text})
+	strs := listOf(schema{kind: input.KindText})
 	all := scalars("apiVersion kind bindAddress clusterCIDR detectLocalMode healthzBindAddress hostnameOverride metricsBindAddress portRange showHiddenMetricsForVersion",
 		"bindAddressHardFail enableProfiling windowsRunAsService", "oomScoreAdj", "configSyncPeriod")
 	all["mode"], all["nodePortAddresses"] = oneOf(harmful, "iptables", "ipvs", "nftables"), strs
-	all["featureGates"], all["logging"] = mapOf(schema{kind: Bool}), loggingSchema()
-	all["clientConnection"] = objectOf(withFields(scalars("kubeconfig acceptContentTypes contentType", "", "burst", ""), schema{kind: Number}, "qps"))
+	all["featureGates"], all["logging"] = mapOf(schema{kind: input.KindBool}), loggingSchema()
+	all["clientConnection"] = objectOf(withFields(scalars("kubeconfig acceptContentTypes contentType", "", "burst", ""), schema{kind: input.KindNumber}, "qps"))
 	all["iptables"] = objectOf(scalars("", "masqueradeAll localhostNodePorts", "masqueradeBit", periods))
 	all["nftables"] = objectOf(scalars("", "masqueradeAll", "masqueradeBit", periods))
 	all["ipvs"] = objectOf(withFields(scalars("scheduler", "strictARP", "", periods+" tcpTimeout tcpFinTimeout udpTimeout"), strs, "excludeCIDRs"))

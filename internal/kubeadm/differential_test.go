@@ -13,6 +13,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 )
 
 // validator asks the real `kubeadm config validate`, once for each distinct file.
@@ -27,11 +29,11 @@ func newValidator(t *testing.T) validator { return validator{t, t.TempDir(), map
 // validate takes the first control plane's documents, and another node's: kubeadm reads one of each kind.
 func (v validator) validate(files Files, joining string) error {
 	documents := []string{show(files.Cluster), show(files.own(joining))}
-	if first := files.own("cp-1"); first.get("kind").Text == "InitConfiguration" {
+	if first := files.own("cp-1"); first.Get("kind").Text() == "InitConfiguration" {
 		documents = append(documents, show(first))
 	} else {
 		// Or kubeadm would look for this machine's address.
-		documents = append(documents, show(document("InitConfiguration", fields{"localAPIEndpoint": parse("advertiseAddress: 192.0.2.1")})))
+		documents = append(documents, show(document("InitConfiguration", input.Fields{"localAPIEndpoint": parse("advertiseAddress: 192.0.2.1")})))
 	}
 	// The kubeconfig for discovery only has to exist.
 	path := filepath.Join(v.dir, "kubeadm.yaml")
@@ -56,7 +58,7 @@ func (v validator) validate(files Files, joining string) error {
 func (v validator) compare(t fixture.T, changes ...string) bool {
 	t.Helper()
 	c, files := render(settings(changes...))
-	joining := files.Nodes.names()
+	joining := files.Nodes.Names()
 	verdict := v.validate(files, joining[len(joining)-1])
 	if verdict == nil && len(joining) != 3 {
 		verdict = v.validate(files, joining[len(joining)-2])

@@ -21,12 +21,12 @@ const (
 
 // readEtcd notes whether etcd is external, and reports whether that is known.
 func (c *cluster) readEtcd() bool {
-	hosts, endpoints := c.settings.get("etcd_nodes"), c.settings.get("etcd_endpoints")
-	if len(hosts.Fields) > 0 && len(endpoints.Items) > 0 {
+	hosts, endpoints := c.settings.Get("etcd_nodes"), c.settings.Get("etcd_endpoints")
+	if len(hosts.Fields()) > 0 && len(endpoints.Items()) > 0 {
 		c.report(malformed, "etcd_endpoints", "it is for an etcd that others run, and etcd_nodes for one of the cluster's own; keep one")
 	}
-	c.externalEtcd = len(hosts.Fields)+len(endpoints.Items) > 0
-	return hosts.Kind != Unknown && endpoints.Kind != Unknown
+	c.externalEtcd = len(hosts.Fields())+len(endpoints.Items()) > 0
+	return !hosts.IsUnknown() && !endpoints.IsUnknown()
 }
 
 // etcdGroup is the setting that lists the nodes on which etcd runs.
@@ -38,23 +38,23 @@ func (c *cluster) etcdGroup() string {
 }
 
 // checkEtcdFields refuses those of the user's that etcd_nodes or etcd_endpoints would override.
-func (c *cluster) checkEtcdFields(etcd Value) {
+func (c *cluster) checkEtcdFields(etcd input.Value) {
 	if !c.externalEtcd {
 		return
 	}
-	if etcd.get("external").given() {
+	if etcd.Get("external").IsGiven() {
 		c.report(malformed, userEtcd+".external", "etcd_nodes or etcd_endpoints sets it; remove it")
 	}
-	if etcd.get("local").given() && len(c.settings.get("etcd_nodes").Fields) == 0 {
+	if etcd.Get("local").IsGiven() && len(c.settings.Get("etcd_nodes").Fields()) == 0 {
 		c.report(malformed, userEtcd+".local", "with etcd_endpoints no node runs etcd; remove it")
 	}
-	for i, item := range etcd.get("local", "extraArgs").Items {
-		if name := item.get("name").Text; slices.Contains([]string{"name", "initial-cluster", "initial-cluster-state", "initial-advertise-peer-urls", "advertise-client-urls"}, name) {
+	for i, item := range etcd.Get("local", "extraArgs").Items() {
+		if name := item.Get("name").Text(); slices.Contains([]string{"name", "initial-cluster", "initial-cluster-state", "initial-advertise-peer-urls", "advertise-client-urls"}, name) {
 			c.report(malformed, fmt.Sprintf("%s.local.extraArgs[%d]", userEtcd, i), "%s follows from the names and addresses in etcd_nodes; remove it", name)
 		}
 	}
-	for i, item := range c.settings.get(userCluster, "apiServer", "extraArgs").Items {
-		if item.get("name").Text == "etcd-servers" {
+	for i, item := range c.settings.Get(userCluster, "apiServer", "extraArgs").Items() {
+		if item.Get("name").Text() == "etcd-servers" {
 			c.report(malformed, fmt.Sprintf("%s.apiServer.extraArgs[%d]", userCluster, i), "etcd-servers would override etcd_nodes or etcd_endpoints; remove it")
 		}
 	}
@@ -72,12 +72,12 @@ func (m member) url(port uint16) string {
 
 // members also reports whether all their addresses are known.
 func (c *cluster) members() (members []member, known bool) {
-	hosts, known := c.settings.get("etcd_nodes"), true
-	for _, name := range hosts.names() {
-		where, first := entry("etcd_nodes", name)+".addresses", c.readNode("etcd_nodes", name, hosts.get(name, "addresses")).first
-		address := sloppyAddress(first.Text)
+	hosts, known := c.settings.Get("etcd_nodes"), true
+	for _, name := range hosts.Names() {
+		where, first := entry("etcd_nodes", name)+".addresses", c.readNode("etcd_nodes", name, hosts.Get(name, "addresses")).first
+		address := sloppyAddress(first.Text())
 		switch twin := slices.IndexFunc(members, func(m member) bool { return m.address == address }); {
-		case first.Kind == Unknown:
+		case first.IsUnknown():
 			known = false
 		case !address.IsGlobalUnicast() && !address.IsLoopback():
 			c.report(malformed, where, `it must begin with the IP address at which the other members reach this one, as in ["10.0.0.5"]`)
@@ -89,9 +89,9 @@ func (c *cluster) members() (members []member, known bool) {
 	return members, known
 }
 
-func (c *cluster) etcdEndpoints() Value {
-	given := c.settings.get("etcd_endpoints")
-	urls, err := layout.EtcdURLs(given.texts())
+func (c *cluster) etcdEndpoints() input.Value {
+	given := c.settings.Get("etcd_endpoints")
+	urls, err := layout.EtcdURLs(given.Texts())
 	members, known := c.members()
 	for _, m := range members {
 		urls = append(urls, m.url(layout.EtcdPort))
@@ -99,90 +99,90 @@ func (c *cluster) etcdEndpoints() Value {
 	switch {
 	case err != nil:
 		c.report(malformed, "etcd_endpoints", "%v", err)
-	case !known || !given.known():
-		return unknown()
+	case !known || !given.IsWhollyKnown():
+		return input.UnknownValue()
 	case len(urls) == 0:
 		c.report(malformed, "etcd_endpoints", `its entries are empty; give URLs such as "https://10.0.0.5:2379", or leave it out`)
 	}
-	return texts(urls...)
+	return input.TextsValue(urls...)
 }
 
 // withExternalEtcd returns the control planes' ClusterConfiguration.
-func (c *cluster) withExternalEtcd(document Value) Value {
+func (c *cluster) withExternalEtcd(document input.Value) input.Value {
 	if !c.externalEtcd {
 		return document
 	}
 	client, _ := layout.Kubeadm().Slot(profile.EtcdClientCert)
-	return document.with(object(fields{"external": object(fields{
-		"endpoints": c.etcdEndpoints(), "caFile": text(etcdCA), "certFile": text(client.File.Path), "keyFile": text(client.Key.Path),
+	return document.With(input.MapValue(input.Fields{"external": input.MapValue(input.Fields{
+		"endpoints": c.etcdEndpoints(), "caFile": input.TextValue(etcdCA), "certFile": input.TextValue(client.File.Path), "keyFile": input.TextValue(client.Key.Path),
 	})}), "etcd")
 }
 
 // etcdHosts returns the files of etcd_nodes. Of the cluster's settings they hold only those about
 // etcd and its image, so that a host learns no secret, and a new API name leaves it alone.
-func (c *cluster) etcdHosts(clusterDocument Value) Value {
+func (c *cluster) etcdHosts(clusterDocument input.Value) input.Value {
 	members, known := c.members()
 	var initial []string
 	for _, m := range members {
 		initial = append(initial, m.name+"="+m.url(etcdPeerPort))
 	}
-	local := clusterDocument.get("etcd", "local")
-	own := []Value{argument("initial-cluster", text(strings.Join(initial, ","))), argument("initial-cluster-state", text("new"))}
-	shared := document("ClusterConfiguration", fields{}).with(local.with(concat(own, local.get("extraArgs")), "extraArgs"), "etcd", "local")
+	local := clusterDocument.Get("etcd", "local")
+	own := []input.Value{argument("initial-cluster", input.TextValue(strings.Join(initial, ","))), argument("initial-cluster-state", input.TextValue("new"))}
+	shared := document("ClusterConfiguration", input.Fields{}).With(local.With(concat(own, local.Get("extraArgs")), "extraArgs"), "etcd", "local")
 	for _, field := range []string{"kubernetesVersion", "imageRepository"} {
-		if value := clusterDocument.get(field); value.Kind != Null {
-			shared = shared.with(value, field)
+		if value := clusterDocument.Get(field); !value.IsNull() {
+			shared = shared.With(value, field)
 		}
 	}
 	if len(members) > 0 && len(members)%2 == 0 {
 		c.report(doubtful, "etcd_nodes", "%d members survive no more failures than %d do; use an odd number", len(members), len(members)-1)
 	}
 
-	hosts := fields{}
+	hosts := input.Fields{}
 	for _, m := range members {
 		if !known {
-			hosts[m.name] = nodeFiles(unknown(), unknown())
+			hosts[m.name] = nodeFiles(input.UnknownValue(), input.UnknownValue())
 			continue
 		}
-		start := document("InitConfiguration", fields{"nodeRegistration": c.standaloneRegistration(m)}).with(text(m.address.String()), "localAPIEndpoint", "advertiseAddress")
-		hosts[m.name] = nodeFiles(etcdHostScript(m, members, local.get("dataDir")), shared, start, c.standaloneKubelet())
+		start := document("InitConfiguration", input.Fields{"nodeRegistration": c.standaloneRegistration(m)}).With(input.TextValue(m.address.String()), "localAPIEndpoint", "advertiseAddress")
+		hosts[m.name] = nodeFiles(etcdHostScript(m, members, local.Get("dataDir")), shared, start, c.standaloneKubelet())
 	}
-	return object(hosts)
+	return input.MapValue(hosts)
 }
 
 // standaloneRegistration has kubeadm start a kubelet that knows no cluster. The kubelet's unit puts
 // these flags after its own, which they empty.
-func (c *cluster) standaloneRegistration(m member) Value {
+func (c *cluster) standaloneRegistration(m member) input.Value {
 	for _, setting := range []string{"labels", "taints"} {
-		if given := c.settings.get("etcd_nodes", m.name, setting); len(given.Fields)+len(given.Items) > 0 {
+		if given := c.settings.Get("etcd_nodes", m.name, setting); len(given.Fields())+len(given.Items()) > 0 {
 			c.report(malformed, entry("etcd_nodes", m.name)+"."+setting, "an etcd host is no Node of the cluster; remove them")
 		}
 	}
-	flags := c.ownKubelet("etcd_nodes", m.name, c.settings.get("kubelet_extra_args")).flags
+	flags := c.ownKubelet("etcd_nodes", m.name, c.settings.Get("kubelet_extra_args")).flags
 	for _, name := range []string{"kubeconfig", "bootstrap-kubeconfig", "client-ca-file"} {
-		flags = flags.with(text(""), name)
+		flags = flags.With(input.TextValue(""), name)
 	}
 	for _, name := range []string{"tls-cert-file", "tls-private-key-file", "rotate-server-certificates"} {
-		flags = flags.with(Value{}, name)
+		flags = flags.With(input.Value{}, name)
 	}
-	return c.registration.with(arguments(flags.withDefault(text(m.address.String()), "node-ip")), "kubeletExtraArgs").with(text(m.name), "name")
+	return c.registration.With(arguments(flags.WithDefault(input.TextValue(m.address.String()), "node-ip")), "kubeletExtraArgs").With(input.TextValue(m.name), "name")
 }
 
 // standaloneKubelet has no API server to ask who a client is, so it serves on loopback and knows no client.
-func (c *cluster) standaloneKubelet() Value {
-	off := object(fields{"enabled": truth(false)})
+func (c *cluster) standaloneKubelet() input.Value {
+	off := input.MapValue(input.Fields{"enabled": input.BoolValue(false)})
 	return kubeletKind.on(c.kubelet).
-		with(truth(false), "serverTLSBootstrap").
-		with(text("127.0.0.1"), "address").
-		with(object(fields{"anonymous": off, "webhook": off}), "authentication").
-		with(object(fields{"mode": text("AlwaysAllow")}), "authorization")
+		With(input.BoolValue(false), "serverTLSBootstrap").
+		With(input.TextValue("127.0.0.1"), "address").
+		With(input.MapValue(input.Fields{"anonymous": off, "webhook": off}), "authentication").
+		With(input.MapValue(input.Fields{"mode": input.TextValue("AlwaysAllow")}), "authorization")
 }
 
-func etcdHostScript(own member, members []member, dataDir Value) Value {
-	if dataDir.Kind == Unknown {
+func etcdHostScript(own member, members []member, dataDir input.Value) input.Value {
+	if dataDir.IsUnknown() {
 		return dataDir
 	}
-	s := start{needs: []string{etcdCA}, addresses: texts(own.address.String())}
+	s := start{needs: []string{etcdCA}, addresses: input.TextsValue(own.address.String())}
 	for _, slot := range layout.Kubeadm().Slots {
 		if slot.EtcdMember {
 			s.needs = append(s.needs, slot.File.Path, slot.Key.Path)
@@ -195,6 +195,6 @@ func etcdHostScript(own member, members []member, dataDir Value) Value {
 		}
 	}
 	// The brackets of an IPv6 address are no pattern.
-	return text(s.head("") + fmt.Sprintf("set -f\npeer='%s' others='%s' data=%s\n", own.url(etcdPeerPort), strings.Join(others, " "),
-		userdata.QuoteShell(cmp.Or(input.Trim(dataDir.Text), defaultEtcdDir))) + scriptBodies().etcd)
+	return input.TextValue(s.head("") + fmt.Sprintf("set -f\npeer='%s' others='%s' data=%s\n", own.url(etcdPeerPort), strings.Join(others, " "),
+		userdata.QuoteShell(cmp.Or(input.Trim(dataDir.Text()), defaultEtcdDir))) + scriptBodies().etcd)
 }

@@ -55,12 +55,12 @@ func TestControlPlanesAreGivenEveryEtcdURL(t *testing.T) {
 		`etcd_endpoints: [a.example.com, UNKNOWN]`:                                              "UNKNOWN",
 		withEtcd + `; etcd_nodes.etcd-2.addresses: [UNKNOWN]`:                                   "UNKNOWN",
 	} {
-		fixture.Equal(t, change, show(mustRender(t, change).Cluster.get("etcd", "external", "endpoints")), want)
+		fixture.Equal(t, change, show(mustRender(t, change).Cluster.Get("etcd", "external", "endpoints")), want)
 	}
 }
 
 func TestAnEtcdHostsFilesFollowOnlyWhatConcernsEtcd(t *testing.T) {
-	host := func(change string) string { return show(mustRender(t, withEtcd, change).Nodes.get("etcd-1")) }
+	host := func(change string) string { return show(mustRender(t, withEtcd, change).Nodes.Get("etcd-1")) }
 	for _, change := range []string{
 		withPool, "init_node: null", "endpoint: UNKNOWN", "extra_sans: [lb.example.com]", "control_planes.cp-3.addresses: [UNKNOWN]",
 		"CC.apiServer.extraArgs: [{name: v, value: hush}]", "files_revision: 1",
@@ -69,7 +69,7 @@ func TestAnEtcdHostsFilesFollowOnlyWhatConcernsEtcd(t *testing.T) {
 	}
 	const own = "CC.etcd.local: {dataDir: /srv/etcd, extraArgs: [{name: quota-backend-bytes, value: 8589934592}]}"
 	fixture.Says(t, host(own), `"dataDir": "/srv/etcd"`, `"8589934592"`, "data='/srv/etcd'")
-	fixture.Equal(t, "the control planes' own etcd", show(mustRender(t, withEtcd, own).Cluster.get("etcd", "local")), "null")
+	fixture.Equal(t, "the control planes' own etcd", show(mustRender(t, withEtcd, own).Cluster.Get("etcd", "local")), "null")
 }
 
 // etcdStandIns answer for the other members with the file "listed", and keep what kubeadm was given.
@@ -80,7 +80,7 @@ kubeadm() { echo "$3" >>"$ROOT/calls"; for last; do :; done; cp "$last" "$ROOT/c
 `
 
 func TestAnEtcdHostNeverStartsEmptyInARunningEtcd(t *testing.T) {
-	script := mustRender(t, withEtcd).Nodes.get("etcd-2", "script").Text
+	script := mustRender(t, withEtcd).Nodes.Get("etcd-2", "script").Text()
 	consumer.Shellcheck(t, script)
 	const (
 		others   = `{"header":{"cluster_id":"1"},"members":[{"ID":"1","name":"etcd-1","peerURLs":["https://192.0.2.5:2380"],"clientURLs":["https://192.0.2.5:2379"]}`

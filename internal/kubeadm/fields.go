@@ -13,7 +13,7 @@ import (
 
 // settingsSchema is the form of Render's argument.
 func settingsSchema() schema {
-	str, number, boolean, free := schema{kind: Text}, schema{kind: Number}, schema{kind: Bool}, schema{kind: Null}
+	str, number, boolean, free := schema{kind: input.KindText}, schema{kind: input.KindNumber}, schema{kind: input.KindBool}, schema{kind: input.KindNone}
 	// A node's taints are checked as kubeadm reads them.
 	nodes := mapOf(objectOf(members{"addresses": listOf(str), "kubelet_extra_args": mapOf(str), "labels": mapOf(str), "taints": free}))
 	pools := mapOf(objectOf(members{"token": str, "kubelet_extra_args": mapOf(str), "labels": mapOf(str), "taints": free}))
@@ -30,7 +30,7 @@ func settingsSchema() schema {
 
 // clusterSchema is v1beta4's ClusterConfiguration, as of newestMinor.
 func clusterSchema() schema {
-	str, boolean := schema{kind: Text}, schema{kind: Bool}
+	str, boolean := schema{kind: input.KindText}, schema{kind: input.KindBool}
 	path, repository, duration := str.checked(checkPath), str.checked(checkRepository), str.checked(checkDuration)
 	volume := objectOf(members{
 		"name": str, "hostPath": str, "mountPath": str, "readOnly": boolean,
@@ -66,17 +66,17 @@ func clusterSchema() schema {
 
 // registrationSchema is v1beta4's NodeRegistrationOptions.
 func registrationSchema() schema {
-	str := schema{kind: Text}
+	str := schema{kind: input.KindText}
 	return objectOf(members{
 		// These two are the module's to set, whatever their form.
 		"name": {}, "kubeletExtraArgs": {},
 		"criSocket": str.checked(checkSocket), "taints": taintsSchema(), "ignorePreflightErrors": listOf(str),
-		"imagePullPolicy": oneOf(fatal, "Always", "IfNotPresent", "Never"), "imagePullSerial": {kind: Bool},
+		"imagePullPolicy": oneOf(fatal, "Always", "IfNotPresent", "Never"), "imagePullSerial": {kind: input.KindBool},
 	})
 }
 
 func taintsSchema() schema {
-	str := schema{kind: Text}
+	str := schema{kind: input.KindText}
 	taints := listOf(objectOf(members{
 		"key": str.checked(checkLabelKey), "value": str.checked(checkLabelValue), "timeAdded": str.checked(checkTime),
 		"effect": oneOf(harmful, "NoSchedule", "PreferNoSchedule", "NoExecute"),
@@ -86,42 +86,42 @@ func taintsSchema() schema {
 }
 
 func argumentsSchema(component layout.Component) schema {
-	arguments := listOf(objectOf(members{"name": {kind: Text}, "value": {kind: Text}}))
+	arguments := listOf(objectOf(members{"name": {kind: input.KindText}, "value": {kind: input.KindText}}))
 	arguments.example = `[{ name = "v", value = "2" }]`
-	return arguments.checked(func(c *cluster, where string, value Value) { c.checkArguments(component, where, value) })
+	return arguments.checked(func(c *cluster, where string, value input.Value) { c.checkArguments(component, where, value) })
 }
 
 func environmentSchema() schema {
-	str := schema{kind: Text}
-	reference := objectOf(members{"name": str, "key": str, "optional": {kind: Bool}})
+	str := schema{kind: input.KindText}
+	reference := objectOf(members{"name": str, "key": str, "optional": {kind: input.KindBool}})
 	variables := listOf(objectOf(members{"name": str, "value": str, "valueFrom": objectOf(members{
 		"fieldRef":         objectOf(members{"apiVersion": str, "fieldPath": str}),
 		"resourceFieldRef": objectOf(members{"containerName": str, "resource": str, "divisor": {}}),
-		"fileKeyRef":       objectOf(members{"volumeName": str, "path": str, "key": str, "optional": {kind: Bool}}),
+		"fileKeyRef":       objectOf(members{"volumeName": str, "path": str, "key": str, "optional": {kind: input.KindBool}}),
 		"configMapKeyRef":  reference.checked(refuseReference), "secretKeyRef": reference.checked(refuseReference),
 	})}).checked(needs("name")))
 	variables.example = `[{ name = "GOGC", value = "50" }]`
 	return variables
 }
 
-func refuseReference(c *cluster, where string, _ Value) {
+func refuseReference(c *cluster, where string, _ input.Value) {
 	c.report(harmful, where, "the kubelet refuses a static pod that refers to another object; give a value")
 }
 
 // oneOf takes one of the choices, or the empty string for the default.
 func oneOf(severity severity, choices ...string) schema {
-	return schema{kind: Text, check: func(c *cluster, where string, value Value) {
-		if value.Text != "" && !slices.Contains(choices, value.Text) {
-			c.report(severity, where, "%s is not allowed; use one of %s", input.Quote(value.Text), input.List(choices))
+	return schema{kind: input.KindText, check: func(c *cluster, where string, value input.Value) {
+		if value.Text() != "" && !slices.Contains(choices, value.Text()) {
+			c.report(severity, where, "%s is not allowed; use one of %s", input.Quote(value.Text()), input.List(choices))
 		}
 	}}
 }
 
 // needs is for fields that kubeadm passes on unchecked, to a component that does check.
-func needs(names ...string) func(*cluster, string, Value) {
-	return func(c *cluster, where string, value Value) {
+func needs(names ...string) func(*cluster, string, input.Value) {
+	return func(c *cluster, where string, value input.Value) {
 		for _, name := range names {
-			if isEmpty(value.get(name)) {
+			if isEmpty(value.Get(name)) {
 				c.report(harmful, where+"."+name, "it is missing; set it")
 			}
 		}
@@ -129,23 +129,23 @@ func needs(names ...string) func(*cluster, string, Value) {
 }
 
 // isEmpty reports whether kubeadm will find no text.
-func isEmpty(value Value) bool { return value.Kind != Unknown && value.Text == "" }
+func isEmpty(value input.Value) bool { return !value.IsUnknown() && value.Text() == "" }
 
-func checkPath(c *cluster, where string, value Value) {
-	if value.Text != "" && !strings.HasPrefix(value.Text, "/") {
-		c.report(fatal, where, "%s is not an absolute path; begin it with a slash", input.Quote(value.Text))
+func checkPath(c *cluster, where string, value input.Value) {
+	if value.Text() != "" && !strings.HasPrefix(value.Text(), "/") {
+		c.report(fatal, where, "%s is not an absolute path; begin it with a slash", input.Quote(value.Text()))
 	}
 }
 
-func checkDuration(c *cluster, where string, value Value) {
-	if _, err := time.ParseDuration(value.Text); err != nil {
-		c.report(fatal, where, `kubeadm cannot read %s, and knows no unit above the hour; write one such as "8760h"`, input.Quote(value.Text))
+func checkDuration(c *cluster, where string, value input.Value) {
+	if _, err := time.ParseDuration(value.Text()); err != nil {
+		c.report(fatal, where, `kubeadm cannot read %s, and knows no unit above the hour; write one such as "8760h"`, input.Quote(value.Text()))
 	}
 }
 
-func checkTime(c *cluster, where string, value Value) {
-	if _, err := time.Parse(time.RFC3339, value.Text); err != nil {
-		c.report(fatal, where, "%s is not a time in RFC 3339; leave it out", input.Quote(value.Text))
+func checkTime(c *cluster, where string, value input.Value) {
+	if _, err := time.Parse(time.RFC3339, value.Text()); err != nil {
+		c.report(fatal, where, "%s is not a time in RFC 3339; leave it out", input.Quote(value.Text()))
 	}
 }
 
@@ -156,43 +156,43 @@ const (
 	imageFolder   = `[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*`
 )
 
-func checkRepository(c *cluster, where string, value Value) {
-	if value.Text != "" && !regexp.MustCompile(`^(`+registryHost+`|`+imageFolder+`)(/`+imageFolder+`)*$`).MatchString(value.Text) {
+func checkRepository(c *cluster, where string, value input.Value) {
+	if value.Text() != "" && !regexp.MustCompile(`^(`+registryHost+`|`+imageFolder+`)(/`+imageFolder+`)*$`).MatchString(value.Text()) {
 		c.report(fatal, where, `it is not the name of a repository; write one such as "registry.example.com/k8s", without a scheme, a login or a slash at the end`)
 	}
 }
 
-func checkSocket(c *cluster, where string, value Value) {
-	socket := value.Text
+func checkSocket(c *cluster, where string, value input.Value) {
+	socket := value.Text()
 	if !strings.HasPrefix(socket, "unix") {
 		socket = "unix://" + socket
 	}
 	if parsed, err := url.Parse(socket); err != nil || parsed.Scheme != "unix" {
-		c.report(fatal, where, `%s is not a socket; write one such as "unix:///run/containerd/containerd.sock"`, input.Quote(value.Text))
+		c.report(fatal, where, `%s is not a socket; write one such as "unix:///run/containerd/containerd.sock"`, input.Quote(value.Text()))
 	}
 }
 
-func checkSAN(c *cluster, where string, value Value) {
-	if !isSubdomain(value.Text, true) && !sloppyAddress(value.Text).IsValid() {
-		c.report(fatal, where, "%s is neither an IP address nor a host name in lower case; correct it", input.Quote(value.Text))
+func checkSAN(c *cluster, where string, value input.Value) {
+	if !isSubdomain(value.Text(), true) && !sloppyAddress(value.Text()).IsValid() {
+		c.report(fatal, where, "%s is neither an IP address nor a host name in lower case; correct it", input.Quote(value.Text()))
 	}
 }
 
-func checkOneEtcd(c *cluster, where string, etcd Value) {
-	if etcd.get("local").given() && etcd.get("external").given() {
+func checkOneEtcd(c *cluster, where string, etcd input.Value) {
+	if etcd.Get("local").IsGiven() && etcd.Get("external").IsGiven() {
 		c.report(fatal, where, "it has both local and external; keep one")
 	}
 }
 
-func checkExternalEtcd(c *cluster, where string, etcd Value) {
-	if !etcd.known() {
+func checkExternalEtcd(c *cluster, where string, etcd input.Value) {
+	if !etcd.IsWhollyKnown() {
 		return
 	}
-	hasCA, hasCert, hasKey := !isEmpty(etcd.get("caFile")), !isEmpty(etcd.get("certFile")), !isEmpty(etcd.get("keyFile"))
+	hasCA, hasCert, hasKey := !isEmpty(etcd.Get("caFile")), !isEmpty(etcd.Get("certFile")), !isEmpty(etcd.Get("keyFile"))
 	if hasCert != hasKey || hasCert && !hasCA {
 		c.report(fatal, where, "a client certificate takes all of caFile, certFile and keyFile; set the three")
 	}
-	endpoints := etcd.get("endpoints").texts()
+	endpoints := etcd.Get("endpoints").Texts()
 	if len(endpoints) == 0 {
 		c.report(harmful, where+".endpoints", "the API server would have no etcd; list its URLs")
 	}

@@ -8,38 +8,40 @@ import (
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
 	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 )
 
-func argument(name string, value Value) Value {
-	return object(fields{"name": text(name), "value": value})
+func argument(name string, value input.Value) input.Value {
+	return input.MapValue(input.Fields{"name": input.TextValue(name), "value": value})
 }
 
 // arguments turns a map of flags into kubeadm's list. A null takes a flag out.
-func arguments(flags Value) Value {
-	if flags.Kind == Unknown {
+func arguments(flags input.Value) input.Value {
+	if flags.IsUnknown() {
 		return flags
 	}
-	var items []Value
-	for _, name := range flags.names() {
-		if value := flags.Fields[name]; value.Kind != Null {
+	var items []input.Value
+	for _, name := range flags.Names() {
+		if value := flags.Fields()[name]; !value.IsNull() {
 			items = append(items, argument(name, value))
 		}
 	}
-	return list(items...)
+	return input.ListValue(items...)
 }
 
 // valuesOf lists what a list of arguments gives one flag.
-func valuesOf(arguments Value, flag string) []string {
+func valuesOf(arguments input.Value, flag string) []string {
 	var values []string
-	for _, item := range arguments.Items {
-		if item.get("name").Text == flag {
-			values = append(values, item.get("value").Text)
+	for _, item := range arguments.Items() {
+		if item.Get("name").Text() == flag {
+			values = append(values, item.Get("value").Text())
 		}
 	}
 	return values
 }
 
-func lastValue(arguments Value, flag string) string {
+func lastValue(arguments input.Value, flag string) string {
 	values := append([]string{""}, valuesOf(arguments, flag)...)
 	return values[len(values)-1]
 }
@@ -83,34 +85,34 @@ func variableFor(flag layout.Flag) string {
 }
 
 // checkArguments looks at one component's extraArgs.
-func (c *cluster) checkArguments(component layout.Component, where string, arguments Value) {
-	for i, item := range arguments.Items {
-		name, value := item.get("name"), item.get("value")
-		if name.Kind == Unknown || item.Kind == Null {
+func (c *cluster) checkArguments(component layout.Component, where string, arguments input.Value) {
+	for i, item := range arguments.Items() {
+		name, value := item.Get("name"), item.Get("value")
+		if name.IsUnknown() || item.IsNull() {
 			continue
 		}
 		// The API server takes this flag many times, so further keys may stand beside ours.
-		flag := layout.Flag{Component: component, Name: name.Text}
-		if flag.Name == "service-account-key-file" && (!arguments.known() || slices.Contains(valuesOf(arguments, flag.Name), c.flagFiles[flag])) {
+		flag := layout.Flag{Component: component, Name: name.Text()}
+		if flag.Name == "service-account-key-file" && (!arguments.IsWhollyKnown() || slices.Contains(valuesOf(arguments, flag.Name), c.flagFiles[flag])) {
 			continue
 		}
 		c.checkFlag(fmt.Sprintf("%s[%d]", where, i), flag, value)
 	}
 }
 
-func (c *cluster) checkFlag(where string, flag layout.Flag, value Value) {
+func (c *cluster) checkFlag(where string, flag layout.Flag, value input.Value) {
 	path, isOurs := c.flagFiles[flag]
 	switch variable := variableFor(flag); {
 	case flag.Name == "":
 		c.report(fatal, where, "the flag has no name; give it one")
 	case strings.HasPrefix(flag.Name, "-") || strings.ContainsFunc(flag.Name, func(r rune) bool { return r == '=' || unicode.IsSpace(r) }):
 		c.report(harmful, where, "%s would not start with this flag; give the name without dashes or spaces, and the value apart from it", flag.Component)
-	case value.Kind == Unknown:
-	case variable != "" && !c.agrees(flag.Name, value.Text):
+	case value.IsUnknown():
+	case variable != "" && !c.agrees(flag.Name, value.Text()):
 		c.report(harmful, where, "%s would part %s from the certificates and kubeconfigs; remove it, and use %s", flag.Name, flag.Component, variable)
-	case isOurs && value.Text != path:
+	case isOurs && value.Text() != path:
 		c.report(harmful, where, "%s must name %s, the file that Terraform renews and rotates; remove the flag", flag.Name, path)
-	case flag.Name == "requestheader-allowed-names" && value.Text != "" && !slices.Contains(strings.Split(value.Text, ","), "front-proxy-client"):
+	case flag.Name == "requestheader-allowed-names" && value.Text() != "" && !slices.Contains(strings.Split(value.Text(), ","), "front-proxy-client"):
 		c.report(harmful, where, "aggregated APIs would refuse the API server's certificate; add front-proxy-client to %s", flag.Name)
 	}
 }
@@ -119,48 +121,48 @@ func (c *cluster) checkFlag(where string, flag layout.Flag, value Value) {
 func (c *cluster) agrees(flag, value string) bool {
 	switch flag {
 	case "secure-port":
-		return !c.settings.get("api_port").differs(text(value))
+		return !c.settings.Get("api_port").Differs(input.TextValue(value))
 	case "service-cluster-ip-range":
-		return !c.joinRanges(c.settings.get("service_cidrs")).differs(c.joinRanges(texts(value)))
+		return !c.joinRanges(c.settings.Get("service_cidrs")).Differs(c.joinRanges(input.TextsValue(value)))
 	}
 	return false
 }
 
 // sharedKubeletFlags are those of every named node, but for its address.
-func (c *cluster) sharedKubeletFlags() Value {
-	flags := fields{}
+func (c *cluster) sharedKubeletFlags() input.Value {
+	flags := input.Fields{}
 	for _, name := range []string{"tls-cert-file", "tls-private-key-file"} {
 		if path, delivered := c.flagFiles[layout.Flag{Component: layout.Kubelet, Name: name}]; delivered {
-			flags[name] = text(path)
+			flags[name] = input.TextValue(path)
 		}
 	}
 	// With no signer, a kubelet's requests would wait for ever. kubeadm overrides this setting
 	// in the kubelet's configuration file, so it has to be a flag.
 	if !c.caKeys {
-		flags["rotate-certificates"] = text("false")
+		flags["rotate-certificates"] = input.TextValue("false")
 	}
-	return c.withKubeletFlags(object(flags), "kubelet_extra_args", c.settings.get("kubelet_extra_args"))
+	return c.withKubeletFlags(input.MapValue(flags), "kubelet_extra_args", c.settings.Get("kubelet_extra_args"))
 }
 
 // withKubeletFlags checks the user's flags, and lays them over others.
-func (c *cluster) withKubeletFlags(flags Value, setting string, given Value) Value {
-	for _, name := range given.names() {
-		value, where := given.Fields[name], entry(setting, name)
-		if flags = flags.with(value, name); value.Kind == Null {
+func (c *cluster) withKubeletFlags(flags input.Value, setting string, given input.Value) input.Value {
+	for _, name := range given.Names() {
+		value, where := given.Fields()[name], entry(setting, name)
+		if flags = flags.With(value, name); value.IsNull() {
 			continue
 		}
-		if value.hasPlaceholder() {
+		if hasPlaceholder(value) {
 			c.report(harmful, where, unrendered)
 		}
 		c.checkFlag(where, layout.Flag{Component: layout.Kubelet, Name: name}, value)
-		if strings.ContainsFunc(strings.TrimSpace(value.Text), unicode.IsSpace) {
+		if strings.ContainsFunc(strings.TrimSpace(value.Text()), unicode.IsSpace) {
 			c.report(harmful, where, "the kubelet's unit would split the value at its space; write it without one")
 		}
 		if name == labelsFlag {
 			c.checkLabelsFlag(where, value)
 		}
 	}
-	if given.Kind == Unknown {
+	if given.IsUnknown() {
 		return given
 	}
 	return flags

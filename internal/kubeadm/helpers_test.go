@@ -7,10 +7,11 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 )
 
 // parse reads YAML, in which the bare word UNKNOWN stands for an unknown value.
-func parse(source string) Value {
+func parse(source string) input.Value {
 	var root yaml.Node
 	if err := yaml.Unmarshal([]byte(source), &root); err != nil {
 		panic(fmt.Sprintf("%v: %s", err, source))
@@ -18,64 +19,69 @@ func parse(source string) Value {
 	return fromNode(root.Content[0])
 }
 
-func fromNode(node *yaml.Node) Value {
+func fromNode(node *yaml.Node) input.Value {
 	switch node.Kind {
 	case yaml.SequenceNode:
-		var items []Value
+		var items []input.Value
 		for _, item := range node.Content {
 			items = append(items, fromNode(item))
 		}
-		return list(items...)
+		return input.ListValue(items...)
 	case yaml.MappingNode:
-		all := fields{}
+		all := input.Fields{}
 		for i := 0; i < len(node.Content); i += 2 {
 			all[node.Content[i].Value] = fromNode(node.Content[i+1])
 		}
-		return object(all)
+		return input.MapValue(all)
 	}
 	switch {
 	case node.Tag == "!!null":
-		return Value{}
+		return input.Value{}
 	case node.Value == "UNKNOWN":
-		return unknown()
+		return input.UnknownValue()
+	case node.Tag == "!!int", node.Tag == "!!float":
+		return input.NumberValue(node.Value)
+	case node.Tag == "!!bool":
+		return input.BoolValue(node.Value == "true")
 	}
-	return Value{Kind: map[string]Kind{"!!str": Text, "!!timestamp": Text, "!!int": Number, "!!float": Number, "!!bool": Bool}[node.Tag], Text: node.Value}
+	return input.TextValue(node.Value)
 }
 
 // show writes a value as YAML on one line, which parse reads back.
-func show(v Value) string {
+func show(v input.Value) string {
 	var parts []string
-	switch v.Kind {
-	case Null:
+	switch v.Kind() {
+	case input.KindNone:
+		if v.IsUnknown() {
+			return "UNKNOWN"
+		}
 		return "null"
-	case Unknown:
-		return "UNKNOWN"
-	case Text:
-		return fmt.Sprintf("%q", v.Text)
-	case List:
-		for _, item := range v.Items {
+	case input.KindText:
+		return fmt.Sprintf("%q", v.Text())
+	case input.KindList:
+		for _, item := range v.Items() {
 			parts = append(parts, show(item))
 		}
 		return "[" + strings.Join(parts, ", ") + "]"
-	case Object:
-		for _, name := range v.names() {
-			parts = append(parts, fmt.Sprintf("%q: %s", name, show(v.Fields[name])))
+	case input.KindMap:
+		for _, name := range v.Names() {
+			parts = append(parts, fmt.Sprintf("%q: %s", name, show(v.Fields()[name])))
 		}
 		return "{" + strings.Join(parts, ", ") + "}"
 	}
-	return v.Text
+	return v.Text()
 }
 
 // settings is two control planes and a worker. Each change is "path.to.setting: YAML", and
 // several may stand in one string, with "; " between them.
-func settings(changes ...string) Value {
+func settings(changes ...string) input.Value {
 	all := parse(`{
 		files_revision: 2, cluster_name: prod, endpoint: api.example.com, init_node: cp-1, kubernetes_version: v1.34.3,
 		control_planes: {cp-1: {addresses: [192.0.2.11]}, cp-2: {addresses: [192.0.2.12]}}, workers: {w-1: {addresses: [192.0.2.21]}}}`)
 	for change := range strings.SplitSeq(strings.Join(changes, "; "), "; ") {
 		if path, value, found := strings.Cut(change, ": "); found {
 			path = strings.NewReplacer("CC.", userCluster+".", "NR.", userRegistration+".").Replace(path)
-			all = all.with(parse(value), splitPath(path)...)
+			all = all.With(parse(value), splitPath(path)...)
 		}
 	}
 	return all
@@ -91,7 +97,7 @@ func mustRender(t fixture.T, changes ...string) Files {
 }
 
 // own is the last document of a node, which is the one about itself.
-func (f Files) own(node string) Value {
-	documents := f.Nodes.get(node, "documents").Items
+func (f Files) own(node string) input.Value {
+	documents := f.Nodes.Get(node, "documents").Items()
 	return documents[len(documents)-1]
 }

@@ -31,72 +31,72 @@ func IsIssuerFlag(name string) bool {
 
 // issuerArguments is empty unless the settings name an issuer. kubeadm's own is always among the
 // accepted ones, so that the tokens of a running cluster stay valid.
-func (c *cluster) issuerArguments() Value {
-	given, others := c.settings.get(userIssuer), c.settings.get(userOtherIssuers)
-	if given.Kind == Null && others.Kind != Unknown && len(others.Items) == 0 {
-		return list()
+func (c *cluster) issuerArguments() input.Value {
+	given, others := c.settings.Get(userIssuer), c.settings.Get(userOtherIssuers)
+	if given.IsNull() && !others.IsUnknown() && len(others.Items()) == 0 {
+		return input.ListValue()
 	}
 	domain := c.readDomain()
-	own := "https://kubernetes.default.svc." + domain.Text
+	own := "https://kubernetes.default.svc." + domain.Text()
 	signer, accepted := own, []string{own}
 	var err error
-	if given.given() {
-		if signer, err = token.ParseIssuerURL(given.Text); err != nil {
+	if given.IsGiven() {
+		if signer, err = token.ParseIssuerURL(given.Text()); err != nil {
 			c.report(malformed, userIssuer, "%v", err)
 		}
 	}
-	for _, other := range input.Set(others.texts()) {
+	for _, other := range input.Set(others.Texts()) {
 		if other, err = token.ParseIssuer(other); err != nil {
 			c.report(malformed, userOtherIssuers, "%v", err)
 		}
 		accepted = append(accepted, other)
 	}
-	if !list(given, others, domain).known() {
-		return unknown()
+	if !input.ListValue(given, others, domain).IsWhollyKnown() {
+		return input.UnknownValue()
 	}
-	arguments := []Value{argument(IssuerFlag, text(signer))}
-	if given.given() {
-		arguments = append(arguments, argument(JWKSFlag, text(token.JWKSURI(signer))))
+	arguments := []input.Value{argument(IssuerFlag, input.TextValue(signer))}
+	if given.IsGiven() {
+		arguments = append(arguments, argument(JWKSFlag, input.TextValue(token.JWKSURI(signer))))
 	}
 	for _, other := range slices.DeleteFunc(input.Set(accepted), func(other string) bool { return other == signer }) {
-		arguments = append(arguments, argument(OtherIssuerFlag, text(other)))
+		arguments = append(arguments, argument(OtherIssuerFlag, input.TextValue(other)))
 	}
-	return list(arguments...)
+	return input.ListValue(arguments...)
 }
 
-func (c *cluster) issuerFlags() Value {
+func (c *cluster) issuerFlags() input.Value {
 	arguments := c.issuerArguments()
-	if arguments.Kind == Unknown {
+	if arguments.IsUnknown() {
 		return arguments
 	}
 	var flags []string
-	for _, item := range arguments.Items {
-		flags = append(flags, item.get("name").Text+"="+item.get("value").Text)
+	for _, item := range arguments.Items() {
+		flags = append(flags, item.Get("name").Text()+"="+item.Get("value").Text())
 	}
-	return texts(flags...)
+	return input.TextsValue(flags...)
 }
 
-func (c *cluster) withIssuers(document Value) Value {
-	arguments, given := c.issuerArguments(), document.get("apiServer", "extraArgs")
-	if arguments.Kind == Unknown {
-		return document.with(arguments, "apiServer", "extraArgs")
+func (c *cluster) withIssuers(document input.Value) input.Value {
+	arguments, given := c.issuerArguments(), document.Get("apiServer", "extraArgs")
+	if arguments.IsUnknown() {
+		return document.With(arguments, "apiServer", "extraArgs")
 	}
-	if len(arguments.Items) == 0 {
+	if len(arguments.Items()) == 0 {
 		return document
 	}
-	for i, item := range given.Items {
-		if name := item.get("name").Text; IsIssuerFlag(name) {
+	for i, item := range given.Items() {
+		if name := item.Get("name").Text(); IsIssuerFlag(name) {
 			c.report(malformed, fmt.Sprintf("%s.apiServer.extraArgs[%d]", userCluster, i), "%s follows from %s; remove it, and name further issuers in %s", name, userIssuer, userOtherIssuers)
 		}
 	}
-	return document.with(concat(arguments.Items, given), "apiServer", "extraArgs")
+	return document.With(concat(arguments.Items(), given), "apiServer", "extraArgs")
 }
 
 // issuerMap is for Kubespray, whose flags are a map, so that each issuer needs a spelling of its own.
-func (c *cluster) issuerMap(arguments Value) Value {
-	flags, spellings := fields{}, []string{OtherIssuerFlag, "service_account-issuer", "service_account_issuer"}
-	for _, item := range arguments.Items {
-		name := item.get("name").Text
+func (c *cluster) issuerMap(arguments input.Value) input.Value {
+	flags, spellings := input.Fields{}, []string{OtherIssuerFlag, "service_account-issuer", "service_account_issuer"}
+	for _, item := range arguments.Items() {
+		name := item.Get("name").Text()
 		if name == OtherIssuerFlag {
 			if len(spellings) == 0 {
 				c.report(malformed, userOtherIssuers, "Kubespray can pass on four issuers, the API's own name included; remove those whose tokens have expired")
@@ -104,7 +104,7 @@ func (c *cluster) issuerMap(arguments Value) Value {
 			}
 			name, spellings = spellings[0], spellings[1:]
 		}
-		flags[name] = item.get("value")
+		flags[name] = item.Get("value")
 	}
-	return object(flags)
+	return input.MapValue(flags)
 }

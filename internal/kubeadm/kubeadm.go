@@ -33,13 +33,13 @@ const apiVersion = "kubeadm.k8s.io/v1beta4"
 // Files is what Render returns.
 type Files struct {
 	// Cluster is the ClusterConfiguration, also when no node is to run `kubeadm init`.
-	Cluster Value
+	Cluster input.Value
 	// Nodes holds, by the name of a node or pool, its "documents" and its "script".
-	Nodes Value
+	Nodes input.Value
 	// KubesprayVars are the inventory's settings in that layout, where Cluster and the nodes' files are null.
-	KubesprayVars Value
+	KubesprayVars input.Value
 	// IssuerFlags lists the API server's flags about its tokens' issuers as NAME=VALUE, if they are not kubeadm's.
-	IssuerFlags Value
+	IssuerFlags input.Value
 	// Warnings are about the settings that are known.
 	Warnings []string
 }
@@ -47,7 +47,7 @@ type Files struct {
 // cluster is the settings of one call, and what is wrong with them.
 type cluster struct {
 	findings
-	settings Value
+	settings input.Value
 	revision int
 	// issueOnNode says that kubeadm issues the control planes' leaves, and caKeys that it could.
 	issueOnNode, caKeys bool
@@ -58,17 +58,17 @@ type cluster struct {
 	minorPending bool
 
 	// endpoint is a host and a port.
-	endpoint Value
+	endpoint input.Value
 	// flagFiles holds, by component and flag, the file that Terraform delivers for it.
 	flagFiles map[layout.Flag]string
 	// registration and kubeletFlags are what all nodes share.
-	registration, kubeletFlags Value
+	registration, kubeletFlags input.Value
 	// kubelet and proxy are the user's documents for those two, or null.
-	kubelet, proxy Value
+	kubelet, proxy input.Value
 }
 
 // Render checks the settings and returns the files. Its error lists every fault, one a line.
-func Render(settings Value) (Files, error) {
+func Render(settings input.Value) (Files, error) {
 	c, files := render(settings)
 	refused := c.leastRefused()
 	if faults := c.messages(refused, malformed); faults != nil {
@@ -84,19 +84,19 @@ func (c *cluster) leastRefused() severity {
 	switch {
 	case c.revision > 1:
 		return harmful
-	case c.settings.get("init_node").given():
+	case c.settings.Get("init_node").IsGiven():
 		return fatal
 	}
 	return malformed
 }
 
-func render(given Value) (*cluster, Files) {
-	c, pending := &cluster{}, Files{Cluster: unknown(), Nodes: unknown(), KubesprayVars: unknown(), IssuerFlags: unknown()}
+func render(given input.Value) (*cluster, Files) {
+	c, pending := &cluster{}, Files{Cluster: input.UnknownValue(), Nodes: input.UnknownValue(), KubesprayVars: input.UnknownValue(), IssuerFlags: input.UnknownValue()}
 	if !c.read(given) {
 		return c, pending
 	}
 	c.checkVerbatim()
-	if c.settings.get("layout").Text == layout.KubesprayName {
+	if c.settings.Get("layout").Text() == layout.KubesprayName {
 		return c, c.leaveToKubespray()
 	}
 	c.endpoint, c.flagFiles = c.readEndpoint(), c.deliveredFiles()
@@ -108,37 +108,37 @@ func render(given Value) (*cluster, Files) {
 }
 
 // read takes in the settings, and reports whether enough is known to tell what to write.
-func (c *cluster) read(given Value) bool {
-	if given.Kind == Null {
-		given = object(nil)
+func (c *cluster) read(given input.Value) bool {
+	if given.IsNull() {
+		given = input.MapValue(nil)
 	}
 	c.settings = c.conform(given, settingsSchema(), "", strictly)
-	if len(c.all) > 0 || c.settings.Kind == Unknown {
+	if len(c.all) > 0 || c.settings.IsUnknown() {
 		return false
 	}
 	for _, name := range []string{"files_revision", "cluster_name", "endpoint", "control_planes"} {
-		if c.settings.get(name).Kind == Null {
+		if c.settings.Get(name).IsNull() {
 			c.report(malformed, name, "it is missing; set it")
 		}
 	}
 	c.settings = c.settings.
-		withDefault(Value{Kind: Number, Text: strconv.Itoa(defaultPort)}, "api_port").
-		withDefault(texts(defaultServiceRange), "service_cidrs").
-		withDefault(text(defaultDomain), "cluster_domain")
+		WithDefault(input.NumberValue(strconv.Itoa(defaultPort)), "api_port").
+		WithDefault(input.TextsValue(defaultServiceRange), "service_cidrs").
+		WithDefault(input.TextValue(defaultDomain), "cluster_domain")
 
-	revision, onNode, deliver := c.settings.get("files_revision"), c.settings.get("issue_on_node"), c.settings.get("deliver_ca_keys")
-	if !list(revision, onNode, deliver, c.settings.get("layout")).known() || !c.readEtcd() {
+	revision, onNode, deliver := c.settings.Get("files_revision"), c.settings.Get("issue_on_node"), c.settings.Get("deliver_ca_keys")
+	if !input.ListValue(revision, onNode, deliver, c.settings.Get("layout")).IsWhollyKnown() || !c.readEtcd() {
 		return false
 	}
-	if places, err := layout.Lookup(c.settings.get("layout").Text, layout.Node{}); err != nil {
+	if places, err := layout.Lookup(c.settings.Get("layout").Text(), layout.Node{}); err != nil {
 		c.report(malformed, "layout", "%v", err)
 	} else {
-		c.settings = c.settings.with(text(places.Name), "layout")
+		c.settings = c.settings.With(input.TextValue(places.Name), "layout")
 	}
-	if c.revision, _ = strconv.Atoi(revision.Text); c.revision < 1 || c.revision > LatestRevision {
-		c.report(malformed, "files_revision", "this provider writes revisions 1 to %d, and not %s; choose one of them, or upgrade the provider", LatestRevision, input.Quote(revision.Text))
+	if c.revision, _ = strconv.Atoi(revision.Text()); c.revision < 1 || c.revision > LatestRevision {
+		c.report(malformed, "files_revision", "this provider writes revisions 1 to %d, and not %s; choose one of them, or upgrade the provider", LatestRevision, input.Quote(revision.Text()))
 	}
-	c.issueOnNode, c.caKeys = onNode.isTrue(), onNode.isTrue() || deliver.isTrue()
+	c.issueOnNode, c.caKeys = onNode.IsTrue(), onNode.IsTrue() || deliver.IsTrue()
 	return len(c.all) == 0
 }
 
@@ -158,9 +158,9 @@ func (c *cluster) inEveryRevision(check func(*cluster)) {
 
 // userFields checks a setting that goes into a document whole. It returns the fields to write,
 // and the same fields as kubeadm is meant to read them, for further checks.
-func (c *cluster) userFields(name string, given Value, wanted schema) (written, meant Value) {
-	if given.Kind == Null {
-		given = object(nil)
+func (c *cluster) userFields(name string, given input.Value, wanted schema) (written, meant input.Value) {
+	if given.IsNull() {
+		given = input.MapValue(nil)
 	}
 	meant = c.conform(given, wanted, name, asKubeadm)
 	if c.revision == 1 {

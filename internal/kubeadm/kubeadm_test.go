@@ -9,6 +9,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 )
 
 // harmfulSettings pass `kubeadm config validate` in revision 1, and yet do not do what they say.
@@ -176,7 +178,7 @@ func TestALaterKubeadmMayKnowMore(t *testing.T) {
 			fixture.Says(t, strings.Join(mustRender(t, change, "kubernetes_version: "+version).Warnings, "\n"), "passed on unchecked", phrase)
 		}
 	}
-	fixture.Equal(t, "the field", show(mustRender(t, "CC.later: [1]; kubernetes_version: v1.35.0").Cluster.get("later")), "[1]")
+	fixture.Equal(t, "the field", show(mustRender(t, "CC.later: [1]; kubernetes_version: v1.35.0").Cluster.Get("later")), "[1]")
 }
 
 func TestTheFunctionsOwnArgumentIsChecked(t *testing.T) {
@@ -230,7 +232,7 @@ func TestWhatRevision2Writes(t *testing.T) {
 		if strings.HasPrefix(c.path, "nodeRegistration") {
 			document = files.own("w-1")
 		}
-		fixture.Equal(t, c.change, show(document.get(splitPath(c.path)...)), c.want)
+		fixture.Equal(t, c.change, show(document.Get(splitPath(c.path)...)), c.want)
 	}
 	both := mustRender(t, `control_planes.cp-1.addresses: [192.0.2.11, "fd00::11"]`).own("cp-1")
 	fixture.Says(t, show(both), `"advertiseAddress": "192.0.2.11"`, `"192.0.2.11,fd00::11"`)
@@ -247,7 +249,7 @@ func TestNoRevisionChanges(t *testing.T) {
 		fixture.Equal(t, fmt.Sprint("the digest of revision ", revision), fmt.Sprintf("%.8x", hash.Sum(nil)), want)
 
 		// Hosts of etcd came later, and have the same files in both.
-		host := sha256.Sum256([]byte(show(mustRender(t, withEtcd, fmt.Sprint("files_revision: ", revision)).Nodes.get("etcd-2"))))
+		host := sha256.Sum256([]byte(show(mustRender(t, withEtcd, fmt.Sprint("files_revision: ", revision)).Nodes.Get("etcd-2"))))
 		fixture.Equal(t, fmt.Sprint("the digest of an etcd host in revision ", revision), fmt.Sprintf("%.8x", host), "1a8cb437b8bfe47c")
 	}
 }
@@ -270,9 +272,9 @@ func TestAnUnknownSettingLeavesOtherNodesKnown(t *testing.T) {
 		for _, revision := range []string{"files_revision: 1", "files_revision: 2"} {
 			files, before := mustRender(t, withPool, revision, change), mustRender(t, withPool, revision)
 			var pending []string
-			for _, name := range files.Nodes.names() {
-				if node := files.Nodes.get(name); node.known() {
-					fixture.Equal(t, change+": "+name, show(node), show(before.Nodes.get(name)))
+			for _, name := range files.Nodes.Names() {
+				if node := files.Nodes.Get(name); node.IsWhollyKnown() {
+					fixture.Equal(t, change+": "+name, show(node), show(before.Nodes.Get(name)))
 				} else {
 					pending = append(pending, name)
 				}
@@ -283,17 +285,17 @@ func TestAnUnknownSettingLeavesOtherNodesKnown(t *testing.T) {
 }
 
 // hide makes one part of a value unknown.
-func hide(t *rapid.T, v Value) Value {
+func hide(t *rapid.T, v input.Value) input.Value {
 	switch deeper := rapid.IntRange(0, 5).Draw(t, "deeper") > 0; {
-	case deeper && len(v.Fields) > 0:
-		name := rapid.SampledFrom(v.names()).Draw(t, "field")
-		return v.with(hide(t, v.Fields[name]), name)
-	case deeper && len(v.Items) > 0:
-		copied, at := concat(nil, v), rapid.IntRange(0, len(v.Items)-1).Draw(t, "item")
-		copied.Items[at] = hide(t, v.Items[at])
+	case deeper && len(v.Fields()) > 0:
+		name := rapid.SampledFrom(v.Names()).Draw(t, "field")
+		return v.With(hide(t, v.Fields()[name]), name)
+	case deeper && len(v.Items()) > 0:
+		copied, at := concat(nil, v), rapid.IntRange(0, len(v.Items())-1).Draw(t, "item")
+		copied.Items()[at] = hide(t, v.Items()[at])
 		return copied
 	}
-	return unknown()
+	return input.UnknownValue()
 }
 
 // Terraform fails an apply that does not give what its plan knew.
@@ -307,10 +309,10 @@ func TestAPlanSaysNothingThatItsApplyTakesBack(t *testing.T) {
 				t.Fatalf("%s: %v", show(partial), err)
 			}
 			applied := fixture.Must(Render(whole))
-			for _, name := range planned.Nodes.names() {
+			for _, name := range planned.Nodes.Names() {
 				for _, file := range []string{"documents", "script"} {
-					if value := planned.Nodes.get(name, file); value.known() {
-						fixture.Equal(t, show(partial), show(value), show(applied.Nodes.get(name, file)))
+					if value := planned.Nodes.Get(name, file); value.IsWhollyKnown() {
+						fixture.Equal(t, show(partial), show(value), show(applied.Nodes.Get(name, file)))
 					}
 				}
 			}
@@ -320,11 +322,11 @@ func TestAPlanSaysNothingThatItsApplyTakesBack(t *testing.T) {
 
 func BenchmarkRender(b *testing.B) {
 	for _, workers := range []int{100, 1000} {
-		all := fields{}
+		all := input.Fields{}
 		for i := range workers {
 			all[fmt.Sprint("w-", i)] = parse(fmt.Sprintf("addresses: [10.1.%d.%d]", i/250, i%250+1))
 		}
-		given := settings().with(object(all), "workers")
+		given := settings().With(input.MapValue(all), "workers")
 		b.Run(fmt.Sprint(workers), func(b *testing.B) {
 			for b.Loop() {
 				fixture.Must(Render(given))

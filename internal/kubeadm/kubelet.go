@@ -11,27 +11,27 @@ import (
 const labelsFlag = "node-labels"
 
 // kubelet is what one node or pool registers with. Null taints leave those to node_registration and kubeadm.
-type kubelet struct{ flags, taints Value }
+type kubelet struct{ flags, taints input.Value }
 
 // namedKubelet has kubelet_extra_args win, even over the node's address.
 func (c *cluster) namedKubelet(group, name string, found addresses) kubelet {
 	own := c.ownKubelet(group, name, c.kubeletFlags)
-	own.flags = own.flags.withDefault(found.own, "node-ip")
+	own.flags = own.flags.WithDefault(found.own, "node-ip")
 	return own
 }
 
 // ownKubelet lays a node's or a pool's settings over the flags that it shares with others.
-func (c *cluster) ownKubelet(group, name string, shared Value) kubelet {
-	node, own := c.settings.get(group, name), kubelet{flags: shared}
-	flags, labels, taints := node.get("kubelet_extra_args"), node.get("labels"), node.get("taints")
-	if flags.Kind == Null && labels.Kind == Null && taints.Kind == Null {
+func (c *cluster) ownKubelet(group, name string, shared input.Value) kubelet {
+	node, own := c.settings.Get(group, name), kubelet{flags: shared}
+	flags, labels, taints := node.Get("kubelet_extra_args"), node.Get("labels"), node.Get("taints")
+	if flags.IsNull() && labels.IsNull() && taints.IsNull() {
 		return own
 	}
 	c.inEveryRevision(func(c *cluster) {
 		where := entry(group, name)
 		own.flags = c.withLabels(c.withKubeletFlags(shared, where+".kubelet_extra_args", flags), where+".labels", labels)
 		own.taints = c.conform(taints, taintsSchema(), where+".taints", asKubeadm)
-		if len(taints.Items) > 0 && own.flags.get("register-with-taints").given() {
+		if len(taints.Items()) > 0 && own.flags.Get("register-with-taints").IsGiven() {
 			c.report(harmful, where+".taints", "the flag register-with-taints would override them; remove the flag")
 		}
 	})
@@ -39,28 +39,28 @@ func (c *cluster) ownKubelet(group, name string, shared Value) kubelet {
 }
 
 // withLabels adds to the flag, in which the last of a key wins.
-func (c *cluster) withLabels(flags Value, setting string, labels Value) Value {
+func (c *cluster) withLabels(flags input.Value, setting string, labels input.Value) input.Value {
 	var pairs []string
-	for _, key := range labels.names() {
-		if value := labels.Fields[key]; value.Kind != Null {
-			c.checkOwnLabel(entry(setting, key), input.Trim(key), input.Trim(value.Text))
-			pairs = append(pairs, input.Trim(key)+"="+input.Trim(value.Text))
+	for _, key := range labels.Names() {
+		if value := labels.Fields()[key]; !value.IsNull() {
+			c.checkOwnLabel(entry(setting, key), input.Trim(key), input.Trim(value.Text()))
+			pairs = append(pairs, input.Trim(key)+"="+input.Trim(value.Text()))
 		}
 	}
-	before := flags.get(labelsFlag)
+	before := flags.Get(labelsFlag)
 	switch {
-	case !labels.known() || pairs != nil && before.Kind == Unknown:
-		return flags.with(unknown(), labelsFlag)
+	case !labels.IsWhollyKnown() || pairs != nil && before.IsUnknown():
+		return flags.With(input.UnknownValue(), labelsFlag)
 	case pairs == nil:
 		return flags
-	case before.Text != "":
-		pairs = append([]string{before.Text}, pairs...)
+	case before.Text() != "":
+		pairs = append([]string{before.Text()}, pairs...)
 	}
-	return flags.with(text(strings.Join(pairs, ",")), labelsFlag)
+	return flags.With(input.TextValue(strings.Join(pairs, ",")), labelsFlag)
 }
 
-func (c *cluster) checkLabelsFlag(where string, flag Value) {
-	for pair := range input.SplitList(flag.Text) {
+func (c *cluster) checkLabelsFlag(where string, flag input.Value) {
+	for pair := range input.SplitList(flag.Text()) {
 		key, value, _ := strings.Cut(pair, "=")
 		c.checkOwnLabel(where, key, value)
 	}
@@ -72,8 +72,8 @@ func (c *cluster) checkOwnLabel(where, key, value string) {
 	if key == "" {
 		c.report(harmful, where, "a label has no key; give it one")
 	}
-	checkLabelKey(c, where, text(key))
-	checkLabelValue(c, where, text(value))
+	checkLabelKey(c, where, input.TextValue(key))
+	checkLabelValue(c, where, input.TextValue(value))
 	prefix, _, hasPrefix := strings.Cut(key, "/")
 	within := func(domains ...string) bool {
 		return hasPrefix && slices.ContainsFunc(domains, func(domain string) bool { return strings.HasSuffix("."+prefix, "."+domain) })
@@ -91,29 +91,29 @@ func (c *cluster) checkOwnLabel(where, key, value string) {
 var labelWord = regexp.MustCompile(`^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$`)
 
 // checkLabelKey and checkLabelValue are for taints too.
-func checkLabelKey(c *cluster, where string, key Value) {
-	prefix, name, hasPrefix := strings.Cut(key.Text, "/")
+func checkLabelKey(c *cluster, where string, key input.Value) {
+	prefix, name, hasPrefix := strings.Cut(key.Text(), "/")
 	if !hasPrefix {
 		name = prefix
 	}
-	if key.Text != "" && (!labelWord.MatchString(name) || hasPrefix && !isSubdomain(prefix, false)) {
-		c.report(harmful, where, `%s is not a key; write up to 63 letters, digits, hyphens, underscores and dots, perhaps after a domain, as in "example.com/tier"`, input.Quote(key.Text))
+	if key.Text() != "" && (!labelWord.MatchString(name) || hasPrefix && !isSubdomain(prefix, false)) {
+		c.report(harmful, where, `%s is not a key; write up to 63 letters, digits, hyphens, underscores and dots, perhaps after a domain, as in "example.com/tier"`, input.Quote(key.Text()))
 	}
 }
 
-func checkLabelValue(c *cluster, where string, value Value) {
-	if value.hasPlaceholder() {
+func checkLabelValue(c *cluster, where string, value input.Value) {
+	if hasPlaceholder(value) {
 		c.report(harmful, where, unrendered)
-	} else if value.Text != "" && !labelWord.MatchString(value.Text) {
-		c.report(harmful, where, "%s is not a value; write up to 63 letters, digits, hyphens, underscores and dots, with a letter or a digit at each end", input.Quote(value.Text))
+	} else if value.Text() != "" && !labelWord.MatchString(value.Text()) {
+		c.report(harmful, where, "%s is not a value; write up to 63 letters, digits, hyphens, underscores and dots, with a letter or a digit at each end", input.Quote(value.Text()))
 	}
 }
 
-func checkTaintsDiffer(c *cluster, where string, taints Value) {
+func checkTaintsDiffer(c *cluster, where string, taints input.Value) {
 	var seen []string
-	for _, taint := range taints.Items {
-		key, effect := taint.get("key"), taint.get("effect")
-		if id := key.Text + ":" + effect.Text; key.given() && effect.given() && slices.Contains(seen, id) {
+	for _, taint := range taints.Items() {
+		key, effect := taint.Get("key"), taint.Get("effect")
+		if id := key.Text() + ":" + effect.Text(); key.IsGiven() && effect.IsGiven() && slices.Contains(seen, id) {
 			c.report(harmful, where, "%s stands twice, and the API server would refuse the Node; keep one", input.Quote(id))
 		} else {
 			seen = append(seen, id)

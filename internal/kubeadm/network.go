@@ -42,16 +42,16 @@ func sloppyAddress(text string) netip.Addr {
 	return address.Unmap()
 }
 
-func (c *cluster) readEndpoint() Value {
-	given := c.settings.get("endpoint")
-	if !given.given() {
+func (c *cluster) readEndpoint() input.Value {
+	given := c.settings.Get("endpoint")
+	if !given.IsGiven() {
 		return given
 	}
-	authority, err := authorityOf(given.Text)
+	authority, err := authorityOf(given.Text())
 	if err != nil {
 		c.report(malformed, "endpoint", "%v", err)
 	}
-	return text(authority)
+	return input.TextValue(authority)
 }
 
 func authorityOf(text string) (string, error) {
@@ -63,23 +63,23 @@ func authorityOf(text string) (string, error) {
 }
 
 func (c *cluster) checkPort() {
-	given := c.settings.get("api_port")
-	if port, err := strconv.ParseUint(given.Text, 10, 16); given.given() && (err != nil || port == 0) {
+	given := c.settings.Get("api_port")
+	if port, err := strconv.ParseUint(given.Text(), 10, 16); given.IsGiven() && (err != nil || port == 0) {
 		severity := fatal
 		if err == nil {
 			severity = harmful // kubeadm reads zero as its default
 		}
-		c.report(severity, "api_port", "%s is not a port; use a whole number from 1 to 65535", input.Quote(given.Text))
+		c.report(severity, "api_port", "%s is not a port; use a whole number from 1 to 65535", input.Quote(given.Text()))
 	}
 }
 
 // joinRanges writes a list of ranges as kubeadm takes it.
-func (c *cluster) joinRanges(given Value) Value {
-	if !given.known() {
-		return unknown()
+func (c *cluster) joinRanges(given input.Value) input.Value {
+	if !given.IsWhollyKnown() {
+		return input.UnknownValue()
 	}
 	var ranges []string
-	for _, item := range rangeInList.FindAllString(strings.ToLower(strings.Join(given.texts(), ",")), -1) {
+	for _, item := range rangeInList.FindAllString(strings.ToLower(strings.Join(given.Texts(), ",")), -1) {
 		if c.revision > 1 {
 			item = input.Trim(item)
 			if prefix, err := netip.ParsePrefix(item); err == nil {
@@ -91,16 +91,16 @@ func (c *cluster) joinRanges(given Value) Value {
 			ranges = append(ranges, item)
 		}
 	}
-	return text(strings.Join(ranges, ","))
+	return input.TextValue(strings.Join(ranges, ","))
 }
 
 // readRanges checks what is common to the ranges of services and of pods.
-func (c *cluster) readRanges(where string, joined Value, example string) []netip.Prefix {
-	if joined.Text == "" {
+func (c *cluster) readRanges(where string, joined input.Value, example string) []netip.Prefix {
+	if joined.Text() == "" {
 		return nil
 	}
 	var ranges []netip.Prefix
-	for item := range strings.SplitSeq(joined.Text, ",") {
+	for item := range strings.SplitSeq(joined.Text(), ",") {
 		_, network, err := netutils.ParseCIDRSloppy(item)
 		if err != nil {
 			c.report(fatal, where, "%s is not a range of addresses; write one such as %q", input.Quote(item), example)
@@ -122,7 +122,7 @@ func (c *cluster) readRanges(where string, joined Value, example string) []netip
 	return ranges
 }
 
-func (c *cluster) checkServiceRanges(joined Value) {
+func (c *cluster) checkServiceRanges(joined input.Value) {
 	const where = "service_cidrs"
 	if isEmpty(joined) {
 		c.report(harmful, where, "the list is empty; give the cluster's service range, or leave the variable out for %s", defaultServiceRange)
@@ -135,12 +135,12 @@ func (c *cluster) checkServiceRanges(joined Value) {
 }
 
 // checkPodRanges also takes the controller manager's flags, which say how it splits them among nodes.
-func (c *cluster) checkPodRanges(where string, joined, flags Value) {
+func (c *cluster) checkPodRanges(where string, joined, flags input.Value) {
 	for _, prefix := range c.readRanges(where, joined, "10.244.0.0/16") {
 		if prefix.Bits() < 2 {
 			c.report(fatal, where, "%q is too large for kubeadm; use a longer prefix", prefix)
 		}
-		if !flags.known() || lastValue(flags, "allocate-node-cidrs") == "false" {
+		if !flags.IsWhollyKnown() || lastValue(flags, "allocate-node-cidrs") == "false" {
 			continue
 		}
 		flag, nodeBits := "node-cidr-mask-size-ipv6", 64
@@ -171,34 +171,34 @@ func canonicalDomain(domain string) string {
 	return ""
 }
 
-func (c *cluster) readDomain() Value {
-	given := c.settings.get("cluster_domain")
-	if !given.given() {
+func (c *cluster) readDomain() input.Value {
+	given := c.settings.Get("cluster_domain")
+	if !given.IsGiven() {
 		return given
 	}
-	canonical, domain := canonicalDomain(given.Text), strings.Trim(strings.ToLower(strings.TrimSpace(given.Text)), ".")
+	canonical, domain := canonicalDomain(given.Text()), strings.Trim(strings.ToLower(strings.TrimSpace(given.Text())), ".")
 	if c.revision > 1 && canonical != "" {
 		domain = canonical
 	}
 	const problem = "%s is not a DNS domain; give one such as %q"
 	switch {
 	case domain != "" && !isSubdomain(domain, false):
-		c.report(fatal, "cluster_domain", problem, input.Quote(given.Text), defaultDomain)
+		c.report(fatal, "cluster_domain", problem, input.Quote(given.Text()), defaultDomain)
 	case canonical == "":
-		c.report(harmful, "cluster_domain", problem, input.Quote(given.Text), defaultDomain)
+		c.report(harmful, "cluster_domain", problem, input.Quote(given.Text()), defaultDomain)
 	}
-	return text(domain)
+	return input.TextValue(domain)
 }
 
 // readSANs returns the further names of the API.
-func (c *cluster) readSANs() Value {
-	given := c.settings.get("extra_sans")
-	names, err := input.ParseNames(given.texts())
+func (c *cluster) readSANs() input.Value {
+	given := c.settings.Get("extra_sans")
+	names, err := input.ParseNames(given.Texts())
 	if err != nil {
 		c.report(malformed, "extra_sans", "%v", err)
 	}
-	if !given.known() {
-		return unknown()
+	if !given.IsWhollyKnown() {
+		return input.UnknownValue()
 	}
-	return texts(names.Strings()...)
+	return input.TextsValue(names.Strings()...)
 }

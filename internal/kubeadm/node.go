@@ -24,43 +24,43 @@ const etcdCA = layout.PKIDir + "/etcd/ca.crt"
 
 // nodes returns the files of every node and pool. Each depends on its own entry and on the
 // cluster's settings, never on another node, unless that is an etcd host.
-func (c *cluster) nodes(clusterDocument, etcdHosts Value) Value {
-	controlPlanes, workers, pools := c.settings.get("control_planes"), c.settings.get("workers"), c.settings.get("worker_pools")
-	all, taken := fields{}, map[netip.Addr]string{}
-	for _, name := range controlPlanes.names() {
-		given := controlPlanes.get(name, "addresses")
+func (c *cluster) nodes(clusterDocument, etcdHosts input.Value) input.Value {
+	controlPlanes, workers, pools := c.settings.Get("control_planes"), c.settings.Get("workers"), c.settings.Get("worker_pools")
+	all, taken := input.Fields{}, map[netip.Addr]string{}
+	for _, name := range controlPlanes.Names() {
+		given := controlPlanes.Get(name, "addresses")
 		found := c.readNode("control_planes", name, given)
 		c.checkAdvertised(name, given, found, taken)
 		c.add(all, "control_planes", name, c.controlPlane(name, found, c.namedKubelet("control_planes", name, found), clusterDocument))
 	}
-	for _, name := range etcdHosts.names() {
-		c.add(all, "etcd_nodes", name, etcdHosts.get(name))
+	for _, name := range etcdHosts.Names() {
+		c.add(all, "etcd_nodes", name, etcdHosts.Get(name))
 	}
-	for _, name := range workers.names() {
-		found := c.readNode("workers", name, workers.get(name, "addresses"))
+	for _, name := range workers.Names() {
+		found := c.readNode("workers", name, workers.Get(name, "addresses"))
 		c.add(all, "workers", name, c.worker(name, c.namedKubelet("workers", name, found)))
 	}
-	for _, name := range pools.names() {
-		c.add(all, "worker_pools", name, c.pool(name, pools.get(name, "token")))
+	for _, name := range pools.Names() {
+		c.add(all, "worker_pools", name, c.pool(name, pools.Get(name, "token")))
 	}
-	c.checkFamilies(taken, clusterDocument.get("networking", "serviceSubnet"))
-	if controlPlanes.Kind == Unknown || workers.Kind == Unknown || pools.Kind == Unknown {
-		return unknown()
+	c.checkFamilies(taken, clusterDocument.Get("networking", "serviceSubnet"))
+	if controlPlanes.IsUnknown() || workers.IsUnknown() || pools.IsUnknown() {
+		return input.UnknownValue()
 	}
-	if founder := c.settings.get("init_node"); founder.given() && !slices.Contains(controlPlanes.names(), founder.Text) {
+	if founder := c.settings.Get("init_node"); founder.IsGiven() && !slices.Contains(controlPlanes.Names(), founder.Text()) {
 		c.report(malformed, "init_node", "it must be the name of one of control_planes, or null once the cluster exists")
 	}
-	return object(all)
+	return input.MapValue(all)
 }
 
-func (c *cluster) add(all fields, group, name string, files Value) {
+func (c *cluster) add(all input.Fields, group, name string, files input.Value) {
 	if _, exists := all[name]; exists {
 		c.report(malformed, entry(group, name), "a node has this name already; give every node and pool a name of its own")
 	}
 	all[name] = files
 }
 
-func (c *cluster) readNode(group, name string, given Value) addresses {
+func (c *cluster) readNode(group, name string, given input.Value) addresses {
 	where, registered := entry(group, name), strings.ToLower(strings.TrimSpace(name))
 	switch {
 	case registered != "" && !isSubdomain(registered, false):
@@ -71,66 +71,66 @@ func (c *cluster) readNode(group, name string, given Value) addresses {
 	return c.readAddresses(where+".addresses", given)
 }
 
-func nodeFiles(script Value, documents ...Value) Value {
-	return object(fields{"script": script, "documents": list(documents...)})
+func nodeFiles(script input.Value, documents ...input.Value) input.Value {
+	return input.MapValue(input.Fields{"script": script, "documents": input.ListValue(documents...)})
 }
 
-func document(kind string, content fields) Value {
-	content["apiVersion"], content["kind"] = text(apiVersion), text(kind)
-	return object(content)
+func document(kind string, content input.Fields) input.Value {
+	content["apiVersion"], content["kind"] = input.TextValue(apiVersion), input.TextValue(kind)
+	return input.MapValue(content)
 }
 
 // joinThrough has a named node find the cluster through a kubeconfig of its own, so that it needs no token.
-func joinThrough(kubeconfig string, registration Value) Value {
-	return document("JoinConfiguration", fields{"nodeRegistration": registration}).with(text(kubeconfig), "discovery", "file", "kubeConfigPath")
+func joinThrough(kubeconfig string, registration input.Value) input.Value {
+	return document("JoinConfiguration", input.Fields{"nodeRegistration": registration}).With(input.TextValue(kubeconfig), "discovery", "file", "kubeConfigPath")
 }
 
-func (c *cluster) controlPlane(name string, found addresses, own kubelet, clusterDocument Value) Value {
+func (c *cluster) controlPlane(name string, found addresses, own kubelet, clusterDocument input.Value) input.Value {
 	var present []string
 	if !c.issueOnNode {
 		present = []string{kubeletConfig}
 	}
-	registration, endpoint := c.registrationWith(own, present).with(text(name), "name"), object(fields{"bindPort": c.settings.get("api_port")})
-	if found.first.Kind != Null {
-		endpoint = endpoint.with(found.first, "advertiseAddress")
+	registration, endpoint := c.registrationWith(own, present).With(input.TextValue(name), "name"), input.MapValue(input.Fields{"bindPort": c.settings.Get("api_port")})
+	if !found.first.IsNull() {
+		endpoint = endpoint.With(found.first, "advertiseAddress")
 	}
-	start := start{needs: c.roots(), addresses: list(found.first, own.flags.get("node-ip"))}
-	switch founder := c.settings.get("init_node"); {
-	case founder.Kind == Unknown:
-		return unknown()
-	case founder.given() && founder.Text == name:
+	start := start{needs: c.roots(), addresses: input.ListValue(found.first, own.flags.Get("node-ip"))}
+	switch founder := c.settings.Get("init_node"); {
+	case founder.IsUnknown():
+		return input.UnknownValue()
+	case founder.IsGiven() && founder.Text() == name:
 		start.founds = true
 		// kubeadm publishes the components' documents, and every join reads them from the cluster.
-		documents := slices.DeleteFunc([]Value{clusterDocument, c.kubelet, c.proxy}, func(v Value) bool { return v.Kind == Null })
-		return nodeFiles(c.script(start), append(documents, document("InitConfiguration", fields{"nodeRegistration": registration, "localAPIEndpoint": endpoint}))...)
+		documents := slices.DeleteFunc([]input.Value{clusterDocument, c.kubelet, c.proxy}, func(v input.Value) bool { return v.IsNull() })
+		return nodeFiles(c.script(start), append(documents, document("InitConfiguration", input.Fields{"nodeRegistration": registration, "localAPIEndpoint": endpoint}))...)
 	}
 	start.makesAdmin, start.advertised = c.issueOnNode, found.first
-	return nodeFiles(c.script(start), joinThrough(adminConfig, registration).with(endpoint, "controlPlane", "localAPIEndpoint"))
+	return nodeFiles(c.script(start), joinThrough(adminConfig, registration).With(endpoint, "controlPlane", "localAPIEndpoint"))
 }
 
-func (c *cluster) worker(name string, own kubelet) Value {
+func (c *cluster) worker(name string, own kubelet) input.Value {
 	present := []string{kubeletConfig, clusterCA}
-	return nodeFiles(c.script(start{needs: present, addresses: list(own.flags.get("node-ip"))}), joinThrough(kubeletConfig, c.registrationWith(own, present).with(text(name), "name")))
+	return nodeFiles(c.script(start{needs: present, addresses: input.ListValue(own.flags.Get("node-ip"))}), joinThrough(kubeletConfig, c.registrationWith(own, present).With(input.TextValue(name), "name")))
 }
 
 // pool needs no file: the token and the hashes are enough to join, also after a reset.
-func (c *cluster) pool(name string, token Value) Value {
-	hashes := c.settings.get("ca_cert_hashes")
-	if token.Kind == Null || hashes.Kind != Unknown && len(hashes.Items) == 0 {
+func (c *cluster) pool(name string, token input.Value) input.Value {
+	hashes := c.settings.Get("ca_cert_hashes")
+	if token.IsNull() || !hashes.IsUnknown() && len(hashes.Items()) == 0 {
 		c.report(malformed, entry("worker_pools", name), "a pool joins with its token and with ca_cert_hashes; give both")
 	}
-	registration := c.registrationWith(c.ownKubelet("worker_pools", name, c.settings.get("kubelet_extra_args")), []string{bootstrapConfig, clusterCA})
-	discovery := object(fields{"apiServerEndpoint": c.endpoint, "token": token, "caCertHashes": hashes})
-	return nodeFiles(c.script(start{}), document("JoinConfiguration", fields{"nodeRegistration": registration}).with(discovery, "discovery", "bootstrapToken"))
+	registration := c.registrationWith(c.ownKubelet("worker_pools", name, c.settings.Get("kubelet_extra_args")), []string{bootstrapConfig, clusterCA})
+	discovery := input.MapValue(input.Fields{"apiServerEndpoint": c.endpoint, "token": token, "caCertHashes": hashes})
+	return nodeFiles(c.script(start{}), document("JoinConfiguration", input.Fields{"nodeRegistration": registration}).With(discovery, "discovery", "bootstrapToken"))
 }
 
 // sharedRegistration is the user's fields for every node's nodeRegistration.
-func (c *cluster) sharedRegistration() Value {
-	written, meant := c.userFields(userRegistration, c.settings.get(userRegistration), registrationSchema())
-	if meant.get("name").given() {
+func (c *cluster) sharedRegistration() input.Value {
+	written, meant := c.userFields(userRegistration, c.settings.Get(userRegistration), registrationSchema())
+	if meant.Get("name").IsGiven() {
 		c.report(harmful, userRegistration+".name", "every node has a name of its own; remove it, and name the nodes in control_planes and workers")
 	}
-	if flags := meant.get("kubeletExtraArgs"); flags.given() && (flags.Kind != List || len(flags.Items) > 0) {
+	if flags := meant.Get("kubeletExtraArgs"); flags.IsGiven() && (flags.Kind() != input.KindList || len(flags.Items()) > 0) {
 		c.report(harmful, userRegistration+".kubeletExtraArgs", "it would not reach kubeadm; move the flags to kubelet_extra_args")
 	}
 	return written
@@ -140,23 +140,23 @@ func (c *cluster) sharedRegistration() Value {
 func fileCheck(path string) string { return "FileAvailable-" + strings.ReplaceAll(path, "/", "-") }
 
 // registrationWith takes the kubelet's settings, and the files of ours to which kubeadm would object.
-func (c *cluster) registrationWith(own kubelet, present []string) Value {
-	var checks []Value
+func (c *cluster) registrationWith(own kubelet, present []string) input.Value {
+	var checks []input.Value
 	for _, path := range present {
-		checks = append(checks, text(fileCheck(path)))
+		checks = append(checks, input.TextValue(fileCheck(path)))
 	}
-	ignored := concat(checks, c.registration.get("ignorePreflightErrors"))
+	ignored := concat(checks, c.registration.Get("ignorePreflightErrors"))
 	isAll := func(check string) bool { return strings.EqualFold(check, "all") }
-	if names := ignored.texts(); slices.ContainsFunc(names, isAll) {
+	if names := ignored.Texts(); slices.ContainsFunc(names, isAll) {
 		if c.revision > 1 {
-			ignored = texts("all")
+			ignored = input.TextsValue("all")
 		} else if len(slices.DeleteFunc(names, isAll)) > 0 {
 			c.report(harmful, userRegistration+".ignorePreflightErrors", `kubeadm refuses "all" beside the checks that the module lists; name the checks, or set files_revision = 2`)
 		}
 	}
-	registration := c.registration.with(ignored, "ignorePreflightErrors").with(arguments(own.flags), "kubeletExtraArgs")
-	if own.taints.Kind == Null {
+	registration := c.registration.With(ignored, "ignorePreflightErrors").With(arguments(own.flags), "kubeletExtraArgs")
+	if own.taints.IsNull() {
 		return registration
 	}
-	return registration.with(own.taints, "taints")
+	return registration.With(own.taints, "taints")
 }

@@ -13,7 +13,7 @@ import (
 
 // schema is the form that a value must have. The zero schema takes any value.
 type schema struct {
-	kind Kind
+	kind input.Kind
 	// fields are all that an Object may have. Without them, each is the schema of every field,
 	// as it is of a List's items.
 	fields map[string]schema
@@ -21,16 +21,16 @@ type schema struct {
 	// example shows the form, where users often write another.
 	example string
 	// check looks at a value that has the form, though parts of it may be unknown.
-	check func(c *cluster, where string, value Value)
+	check func(c *cluster, where string, value input.Value)
 }
 
 type members = map[string]schema
 
-func listOf(item schema) schema     { return schema{kind: List, each: &item} }
-func mapOf(entry schema) schema     { return schema{kind: Object, each: &entry} }
-func objectOf(known members) schema { return schema{kind: Object, fields: known} }
+func listOf(item schema) schema     { return schema{kind: input.KindList, each: &item} }
+func mapOf(entry schema) schema     { return schema{kind: input.KindMap, each: &entry} }
+func objectOf(known members) schema { return schema{kind: input.KindMap, fields: known} }
 
-func (s schema) checked(check func(*cluster, string, Value)) schema {
+func (s schema) checked(check func(*cluster, string, input.Value)) schema {
 	s.check = check
 	return s
 }
@@ -48,11 +48,11 @@ const (
 // conform reports where a value departs from a schema, and returns it without nulls and with
 // scalars converted as Terraform would convert them. A message never holds a value, which
 // could be a secret; a schema's check may quote the values that it knows are none.
-func (c *cluster) conform(value Value, wanted schema, where string, by reader) Value {
-	if !value.given() || wanted.kind == Null {
+func (c *cluster) conform(value input.Value, wanted schema, where string, by reader) input.Value {
+	if !value.IsGiven() || wanted.kind == input.KindNone {
 		return value
 	}
-	if value.Kind != wanted.kind {
+	if value.Kind() != wanted.kind {
 		converted, ok := convert(value, wanted.kind)
 		switch {
 		case !ok && by == strictly:
@@ -64,10 +64,10 @@ func (c *cluster) conform(value Value, wanted schema, where string, by reader) V
 			return value
 		}
 	}
-	switch value.Kind {
-	case List:
+	switch value.Kind() {
+	case input.KindList:
 		value = c.conformItems(value, wanted, where, by)
-	case Object:
+	case input.KindMap:
 		value = c.conformFields(value, wanted, where, by)
 	}
 	if wanted.check != nil {
@@ -76,30 +76,30 @@ func (c *cluster) conform(value Value, wanted schema, where string, by reader) V
 	return value
 }
 
-func (c *cluster) conformItems(value Value, wanted schema, where string, by reader) Value {
-	items := make([]Value, 0, len(value.Items))
-	for i, item := range value.Items {
+func (c *cluster) conformItems(value input.Value, wanted schema, where string, by reader) input.Value {
+	items := make([]input.Value, 0, len(value.Items()))
+	for i, item := range value.Items() {
 		at := fmt.Sprintf("%s[%d]", where, i)
-		if item.Kind != Null || by == strictly {
+		if !item.IsNull() || by == strictly {
 			items = append(items, c.conform(item, *wanted.each, at, by))
 		} else if c.revision == 1 {
 			c.report(harmful, at, "kubeadm reads a null item as an empty one; remove it")
 		}
 	}
-	return list(items...)
+	return input.ListValue(items...)
 }
 
-func (c *cluster) conformFields(value Value, wanted schema, where string, by reader) Value {
-	all := make(fields, len(value.Fields))
-	for _, name := range value.names() {
-		field := value.Fields[name]
+func (c *cluster) conformFields(value input.Value, wanted schema, where string, by reader) input.Value {
+	all := make(input.Fields, len(value.Fields()))
+	for _, name := range value.Names() {
+		field := value.Fields()[name]
 		if wanted.each != nil {
-			if field.Kind != Null || by == strictly {
+			if !field.IsNull() || by == strictly {
 				all[name] = c.conform(field, *wanted.each, entry(where, name), by)
 			}
 			continue
 		}
-		if field.Kind == Null {
+		if field.IsNull() {
 			continue
 		}
 		at := strings.TrimPrefix(fmt.Sprintf("%s.%.64s", where, name), ".")
@@ -113,32 +113,38 @@ func (c *cluster) conformFields(value Value, wanted schema, where string, by rea
 		}
 		all[name] = c.conform(field, member, at, by)
 	}
-	return object(all)
+	return input.MapValue(all)
 }
 
 // entry names one entry of a map.
 func entry(where, key string) string { return where + "[" + input.Quote(key) + "]" }
 
 // convert returns null if the value has no form of that kind.
-func convert(value Value, to Kind) (Value, bool) {
+func convert(value input.Value, to input.Kind) (input.Value, bool) {
 	ok := false
 	switch to {
-	case Text:
-		ok = value.Kind == Number || value.Kind == Bool
-	case Bool:
-		ok = value.Kind == Text && (value.Text == "true" || value.Text == "false")
-	case Number:
-		_, err := strconv.Atoi(value.Text)
-		ok = value.Kind == Text && err == nil
+	case input.KindText:
+		ok = value.Kind() == input.KindNumber || value.Kind() == input.KindBool
+	case input.KindBool:
+		ok = value.Kind() == input.KindText && (value.Text() == "true" || value.Text() == "false")
+	case input.KindNumber:
+		_, err := strconv.Atoi(value.Text())
+		ok = value.Kind() == input.KindText && err == nil
 	}
 	if !ok {
-		return Value{}, false
+		return input.Value{}, false
 	}
-	return Value{Kind: to, Text: value.Text}, true
+	switch to {
+	case input.KindBool:
+		return input.BoolValue(value.IsTrue()), true
+	case input.KindNumber:
+		return input.NumberValue(value.Text()), true
+	}
+	return input.TextValue(value.Text()), true
 }
 
 func (s schema) describe() string {
-	form := map[Kind]string{Text: "a string in quotes", Number: "a number", Bool: "true or false, without quotes", List: "a list in brackets", Object: "an object in braces"}[s.kind]
+	form := map[input.Kind]string{input.KindText: "a string in quotes", input.KindNumber: "a number", input.KindBool: "true or false, without quotes", input.KindList: "a list in brackets", input.KindMap: "an object in braces"}[s.kind]
 	if s.example != "" {
 		return form + ", such as " + s.example
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
 	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 )
 
 // The parts of kubeadm.sh from revision 2. A node gets the first, and one of the others.
@@ -38,11 +40,11 @@ type start struct {
 	// needs lists the files without which kubeadm must not run.
 	needs []string
 	// addresses lists those to wait for. An item may hold two, with a comma between.
-	addresses Value
+	addresses input.Value
 	// makesAdmin is for a control plane that has only the CAs, and so must first issue the
 	// kubeconfig through which it finds the cluster. advertised is that node's address.
 	makesAdmin bool
-	advertised Value
+	advertised input.Value
 }
 
 // roots lists the files that kubeadm would replace with its own, were they missing on a control plane.
@@ -59,31 +61,31 @@ func (c *cluster) roots() []string {
 
 // script writes kubeadm.sh. What goes into it is a path of ours, or a host or an address in
 // canonical form, so none of it means anything to a shell.
-func (c *cluster) script(s start) Value {
+func (c *cluster) script(s start) input.Value {
 	if c.revision == 1 {
 		return c.firstScript(s)
 	}
-	if !s.addresses.known() || !c.endpoint.known() {
-		return unknown()
+	if !s.addresses.IsWhollyKnown() || !c.endpoint.IsWhollyKnown() {
+		return input.UnknownValue()
 	}
-	head := s.head(c.endpoint.Text)
+	head := s.head(c.endpoint.Text())
 	if s.founds {
-		return text(head + scriptBodies().founding)
+		return input.TextValue(head + scriptBodies().founding)
 	}
 	prelude := ":"
 	if s.makesAdmin {
-		if prelude = c.adminCommand(); s.advertised.given() {
+		if prelude = c.adminCommand(); s.advertised.IsGiven() {
 			// Without it, kubeadm wants a default route.
-			prelude += " --apiserver-advertise-address " + s.advertised.Text
+			prelude += " --apiserver-advertise-address " + s.advertised.Text()
 		}
 	}
-	return text(head + "issue_admin() { " + prelude + "; }\n" + scriptBodies().joining)
+	return input.TextValue(head + "issue_admin() { " + prelude + "; }\n" + scriptBodies().joining)
 }
 
 // head sets the variables that prepare.sh reads.
 func (s start) head(endpoint string) string {
 	var awaited, needs []string
-	for item := range strings.SplitSeq(strings.Join(s.addresses.texts(), ","), ",") {
+	for item := range strings.SplitSeq(strings.Join(s.addresses.Texts(), ","), ",") {
 		if address := sloppyAddress(strings.TrimSpace(item)); address.IsGlobalUnicast() && !slices.Contains(awaited, address.String()) {
 			awaited = append(awaited, address.String())
 		}
@@ -95,19 +97,19 @@ func (s start) head(endpoint string) string {
 }
 
 func (c *cluster) adminCommand() string {
-	return "kubeadm init phase kubeconfig admin --control-plane-endpoint '" + c.endpoint.Text + `' --kubernetes-version "$(kubeadm version -o short)"`
+	return "kubeadm init phase kubeconfig admin --control-plane-endpoint '" + c.endpoint.Text() + `' --kubernetes-version "$(kubeadm version -o short)"`
 }
 
 // firstScript is that of revision 1, which runs kubeadm once and checks nothing.
-func (c *cluster) firstScript(s start) Value {
+func (c *cluster) firstScript(s start) input.Value {
 	const run = "exec kubeadm %s --config " + ConfigPath + " \"$@\"\n"
 	switch {
 	case s.founds:
-		return text("#!/bin/sh\n" + fmt.Sprintf(run, "init"))
+		return input.TextValue("#!/bin/sh\n" + fmt.Sprintf(run, "init"))
 	case !s.makesAdmin:
-		return text("#!/bin/sh\n" + fmt.Sprintf(run, "join"))
-	case !c.endpoint.known():
-		return unknown()
+		return input.TextValue("#!/bin/sh\n" + fmt.Sprintf(run, "join"))
+	case !c.endpoint.IsWhollyKnown():
+		return input.UnknownValue()
 	}
-	return text("#!/bin/sh\nset -e\n" + c.adminCommand() + "\n" + fmt.Sprintf(run, "join"))
+	return input.TextValue("#!/bin/sh\nset -e\n" + c.adminCommand() + "\n" + fmt.Sprintf(run, "join"))
 }

@@ -40,7 +40,7 @@ type machine struct {
 }
 
 func newMachine(t *testing.T, node string, changes ...string) machine {
-	m := machine{t, t.TempDir(), mustRender(t, changes...).Nodes.get(node, "script").Text}
+	m := machine{t, t.TempDir(), mustRender(t, changes...).Nodes.Get(node, "script").Text()}
 	for _, path := range append((&cluster{caKeys: true}).roots(), kubeletConfig) {
 		m.write(path, "content")
 	}
@@ -77,8 +77,8 @@ const founding, joining = "init --skip-token-print --v=1", "join --v=1"
 func TestEveryScriptPassesShellcheck(t *testing.T) {
 	for _, mode := range []string{withPool, "issue_on_node: true"} {
 		nodes := mustRender(t, mode).Nodes
-		for _, name := range nodes.names() {
-			consumer.Shellcheck(t, nodes.get(name, "script").Text)
+		for _, name := range nodes.Names() {
+			consumer.Shellcheck(t, nodes.Get(name, "script").Text())
 		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 )
 
 const withIssuer = `service_account_issuer: " https://oidc.example.com/prod/"`
@@ -68,11 +70,11 @@ func TestANodesOwnSettingsAreItsAlone(t *testing.T) {
 		"pool": `[all=yes,topology.kubernetes.io/zone=z] [2] [] [{"effect": "NoExecute", "key": "gpu"}]`,
 		"cp-2": `[all=yes] [2] [192.0.2.12] [{"effect": "NoSchedule", "key": "shared"}]`,
 	} {
-		registration := files.own(node).get("nodeRegistration")
-		flags := registration.get("kubeletExtraArgs")
-		fixture.Equal(t, node, fmt.Sprint(valuesOf(flags, labelsFlag), " ", valuesOf(flags, "v"), " ", valuesOf(flags, "node-ip"), " ", show(registration.get("taints"))), want)
+		registration := files.own(node).Get("nodeRegistration")
+		flags := registration.Get("kubeletExtraArgs")
+		fixture.Equal(t, node, fmt.Sprint(valuesOf(flags, labelsFlag), " ", valuesOf(flags, "v"), " ", valuesOf(flags, "node-ip"), " ", show(registration.Get("taints"))), want)
 	}
-	fixture.Says(t, files.Nodes.get("w-1", "script").Text, "addresses='192.0.2.99'")
+	fixture.Says(t, files.Nodes.Get("w-1", "script").Text(), "addresses='192.0.2.99'")
 	v := newValidator(t)
 	fixture.OK(t, v.validate(files, "w-1"))
 	fixture.OK(t, v.validate(files, "pool"))
@@ -86,14 +88,14 @@ func TestALaterSettingThatIsUnknownTakesNothingBack(t *testing.T) {
 			planned, err := Render(partial)
 			fixture.OK(t, err)
 			applied := fixture.Must(Render(whole))
-			pairs := [][2]Value{{planned.KubesprayVars, applied.KubesprayVars}, {planned.IssuerFlags, applied.IssuerFlags}}
-			for _, name := range planned.Nodes.names() {
+			pairs := [][2]input.Value{{planned.KubesprayVars, applied.KubesprayVars}, {planned.IssuerFlags, applied.IssuerFlags}}
+			for _, name := range planned.Nodes.Names() {
 				for _, file := range []string{"documents", "script"} {
-					pairs = append(pairs, [2]Value{planned.Nodes.get(name, file), applied.Nodes.get(name, file)})
+					pairs = append(pairs, [2]input.Value{planned.Nodes.Get(name, file), applied.Nodes.Get(name, file)})
 				}
 			}
 			for _, pair := range pairs {
-				if pair[0].known() {
+				if pair[0].IsWhollyKnown() {
 					fixture.Equal(t, show(partial), show(pair[0]), show(pair[1]))
 				}
 			}
@@ -118,35 +120,35 @@ func TestKubesprayIsToldWhatTheCertificatesSay(t *testing.T) {
 }
 
 // sample is a value of a schema's form, with every field.
-func sample(form schema) Value {
+func sample(form schema) input.Value {
 	switch {
-	case form.kind == List:
-		return list(sample(*form.each))
+	case form.kind == input.KindList:
+		return input.ListValue(sample(*form.each))
 	case form.each != nil:
-		return object(fields{"key": sample(*form.each)})
-	case form.kind == Object:
-		all := fields{}
+		return input.MapValue(input.Fields{"key": sample(*form.each)})
+	case form.kind == input.KindMap:
+		all := input.Fields{}
 		for name, member := range form.fields {
 			all[name] = sample(member)
 		}
-		return object(all)
+		return input.MapValue(all)
 	}
 	// The text is a duration, and as good as any other.
-	return map[Kind]Value{Text: text("1s"), Number: parse("1"), Bool: truth(true)}[form.kind]
+	return map[input.Kind]input.Value{input.KindText: input.TextValue("1s"), input.KindNumber: parse("1"), input.KindBool: input.BoolValue(true)}[form.kind]
 }
 
 func TestKubeadmReadsEveryFieldOfTheComponentsAsWeDo(t *testing.T) {
 	t.Parallel()
 	v, files := newValidator(t), mustRender(t)
-	validate := func(document Value) error {
+	validate := func(document input.Value) error {
 		files.Cluster = document
 		return v.validate(files, "w-1")
 	}
 	// show writes a Number's text as it is, which gives the file a further document.
-	with := func(kind componentKind, document Value) error {
-		return validate(Value{Kind: Number, Text: show(mustRender(t).Cluster) + "\n---\n# YAML\n" + show(kind.on(document))})
+	with := func(kind componentKind, document input.Value) error {
+		return validate(input.NumberValue(show(mustRender(t).Cluster) + "\n---\n# YAML\n" + show(kind.on(document))))
 	}
-	fixture.OK(t, with(kubeletKind, sample(kubeletSchema()).with(Value{}, "registerWithTaints").with(Value{}, "reservedMemory")))
+	fixture.OK(t, with(kubeletKind, sample(kubeletSchema()).With(input.Value{}, "registerWithTaints").With(input.Value{}, "reservedMemory")))
 	fixture.OK(t, with(proxyKind, sample(proxySchema())))
 	fixture.Refused(t, with(kubeletKind, parse("maxPods: many")), "maxPods")
 	fixture.Refused(t, with(proxyKind, parse("modus: ipvs")), "unknown field")
@@ -160,7 +162,7 @@ func TestTheKubeletAgreesOnWhichLabelsItMaySet(t *testing.T) {
 		"node-role.kubernetes.io/worker=", "kubernetes.io/role=a", "a.k8s.io/b=c", "xnode.kubernetes.io/a=b", "Example.com/a=b", "a/b/c=d", "a=-b", "a=" + strings.Repeat("b", 64),
 	} {
 		key, value, _ := strings.Cut(label, "=")
-		_, err := Render(settings().with(object(fields{key: text(value)}), "workers", "w-1", "labels"))
+		_, err := Render(settings().With(input.MapValue(input.Fields{key: input.TextValue(value)}), "workers", "w-1", "labels"))
 		said, _ := exec.CommandContext(t.Context(), fixture.Program(t, "kubelet"), "--node-labels="+label, "--config="+t.TempDir()+"/none").CombinedOutput()
 		fixture.Says(t, string(said), map[bool]string{true: "failed to load kubelet config file", false: "failed to validate kubelet flags"}[err == nil])
 	}

@@ -14,17 +14,17 @@ const unrendered = "a Jinja placeholder reaches the node unrendered, since cloud
 
 // checkVerbatim finds settings that a node will not read as their author expects.
 func (c *cluster) checkVerbatim() {
-	for _, name := range c.settings.names() {
+	for _, name := range c.settings.Names() {
 		// In a kubelet's flag it is worse, which withKubeletFlags says.
-		if name != "kubelet_extra_args" && c.settings.get(name).hasPlaceholder() {
+		if name != "kubelet_extra_args" && hasPlaceholder(c.settings.Get(name)) {
 			c.report(doubtful, name, unrendered)
 		}
 	}
-	if names, _ := input.ParseSANs(c.settings.get("extra_sans").texts()); names.URIs != nil {
+	if names, _ := input.ParseSANs(c.settings.Get("extra_sans").Texts()); names.URIs != nil {
 		c.report(doubtful, "extra_sans", "kubeadm takes no URI, so a certificate that it issues or renews has only the host of %s; remove it", input.Quote(names.URIs[0]))
 	}
 }
 
-func (v Value) hasPlaceholder() bool {
-	return userdata.HasPlaceholder(v.Text) || slices.ContainsFunc(slices.AppendSeq(slices.Clone(v.Items), maps.Values(v.Fields)), Value.hasPlaceholder)
+func hasPlaceholder(v input.Value) bool {
+	return userdata.HasPlaceholder(v.Text()) || slices.ContainsFunc(slices.AppendSeq(slices.Clone(v.Items()), maps.Values(v.Fields())), hasPlaceholder)
 }

@@ -27,22 +27,22 @@ var (
 
 // readVersion checks the Kubernetes version, and notes its minor.
 func (c *cluster) readVersion() {
-	where, version := "kubernetes_version", c.settings.get("kubernetes_version")
-	if own := c.settings.get("cluster_configuration", "kubernetesVersion"); !isEmpty(own) {
+	where, version := "kubernetes_version", c.settings.Get("kubernetes_version")
+	if own := c.settings.Get("cluster_configuration", "kubernetesVersion"); !isEmpty(own) {
 		where, version = "cluster_configuration.kubernetesVersion", own
 	}
-	if c.minorPending = version.Kind == Unknown; !version.given() {
+	if c.minorPending = version.IsUnknown(); !version.IsGiven() {
 		return
 	}
-	match := wholeVersion.FindStringSubmatch(version.Text)
+	match := wholeVersion.FindStringSubmatch(version.Text())
 	if match == nil {
-		match = versionLabel.FindStringSubmatch(version.Text)
+		match = versionLabel.FindStringSubmatch(version.Text())
 	}
 	if match != nil {
 		c.minor, _ = strconv.Atoi(match[1])
 	}
 	if match == nil || c.minor != 0 && c.minor < oldestMinor {
-		c.report(fatal, where, `kubeadm cannot install %s; give a whole version such as "v1.34.3", of 1.%d or later, or a label such as "stable-1.34"`, input.Quote(version.Text), oldestMinor)
+		c.report(fatal, where, `kubeadm cannot install %s; give a whole version such as "v1.34.3", of 1.%d or later, or a label such as "stable-1.34"`, input.Quote(version.Text()), oldestMinor)
 	}
 }
 
@@ -55,13 +55,13 @@ func (c *cluster) reportUnheardOf(where, problem, remedy string) {
 	c.report(harmful, where, "kubeadm 1.%d %s; %s, or set kubernetes_version to the later release that has it", newestMinor, problem, remedy)
 }
 
-func checkFeatureGates(c *cluster, where string, gates Value) {
+func checkFeatureGates(c *cluster, where string, gates input.Value) {
 	// The last minor that has each gate.
 	last := map[string]int{
 		"ControlPlaneKubeletLocalMode": newestMinor, "NodeLocalCRISocket": newestMinor, "PublicKeysECDSA": newestMinor,
 		"RootlessControlPlane": newestMinor, "WaitForAllControlPlaneComponents": newestMinor, "EtcdLearnerMode": 32,
 	}
-	for _, name := range gates.names() {
+	for _, name := range gates.Names() {
 		until, exists := last[name]
 		switch {
 		case !exists:
@@ -74,12 +74,12 @@ func checkFeatureGates(c *cluster, where string, gates Value) {
 }
 
 // checkAlgorithm looks at the algorithm of the keys that kubeadm makes.
-func (c *cluster) checkAlgorithm(where string, algorithm Value) {
+func (c *cluster) checkAlgorithm(where string, algorithm input.Value) {
 	known := slices.DeleteFunc(pki.Algorithms(), func(a pki.Algorithm) bool { return a == pki.Ed25519 })
-	switch name := pki.Algorithm(algorithm.Text); {
+	switch name := pki.Algorithm(algorithm.Text()); {
 	case name == "":
 	case !slices.Contains(known, name):
-		c.report(fatal, where, "kubeadm cannot make keys of %s; use one of %s", input.Quote(algorithm.Text), input.List(known))
+		c.report(fatal, where, "kubeadm cannot make keys of %s; use one of %s", input.Quote(algorithm.Text()), input.List(known))
 	case name == pki.ECDSAP384 && c.minor != 0 && c.minor < p384Minor:
 		severity := fatal
 		if c.minor == p384Minor-1 {

@@ -2,8 +2,6 @@ package provider
 
 import (
 	"context"
-	"math/big"
-	"strconv"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/function"
@@ -33,92 +31,14 @@ func kubeadmFilesFunction() function.Function {
 		},
 		result: function.DynamicReturn{},
 		call: func(ctx context.Context, settings types.Dynamic) (types.Dynamic, error) {
-			files, err := kubeadm.Render(toKubeadm(settings))
+			files, err := kubeadm.Render(toInputValue(settings))
 			return types.DynamicValue(objectOfValues(ctx, map[string]attr.Value{
-				"nodes":                 fromKubeadm(ctx, files.Nodes),
-				"cluster_configuration": fromKubeadm(ctx, files.Cluster),
-				"kubespray_vars":        fromKubeadm(ctx, files.KubesprayVars),
-				"issuer_flags":          fromKubeadm(ctx, files.IssuerFlags),
+				"nodes":                 fromInputValue(ctx, files.Nodes),
+				"cluster_configuration": fromInputValue(ctx, files.Cluster),
+				"kubespray_vars":        fromInputValue(ctx, files.KubesprayVars),
+				"issuer_flags":          fromInputValue(ctx, files.IssuerFlags),
 				"warnings":              listValue(files.Warnings),
 			})), err
 		},
 	}
-}
-
-func toKubeadm(value attr.Value) kubeadm.Value {
-	switch {
-	case value.IsUnknown():
-		return kubeadm.Value{Kind: kubeadm.Unknown}
-	case value.IsNull():
-		return kubeadm.Value{}
-	}
-	switch value := value.(type) {
-	case types.Dynamic:
-		return toKubeadm(value.UnderlyingValue())
-	case types.String:
-		return kubeadm.Value{Kind: kubeadm.Text, Text: value.ValueString()}
-	case types.Number:
-		return kubeadm.Value{Kind: kubeadm.Number, Text: value.ValueBigFloat().Text('f', -1)}
-	case types.Bool:
-		return kubeadm.Value{Kind: kubeadm.Bool, Text: strconv.FormatBool(value.ValueBool())}
-	case types.Object:
-		return toKubeadmObject(value.Attributes())
-	case types.Map:
-		return toKubeadmObject(value.Elements())
-	case interface{ Elements() []attr.Value }:
-		result := kubeadm.Value{Kind: kubeadm.List}
-		_, result.Uniform = value.(types.List)
-		for _, item := range value.Elements() {
-			result.Items = append(result.Items, toKubeadm(item))
-		}
-		return result
-	}
-	panic("Terraform has no other kind of value")
-}
-
-func toKubeadmObject(entries map[string]attr.Value) kubeadm.Value {
-	fields := make(map[string]kubeadm.Value, len(entries))
-	for name, entry := range entries {
-		fields[name] = toKubeadm(entry)
-	}
-	return kubeadm.Value{Kind: kubeadm.Object, Fields: fields}
-}
-
-// numberPrecision is that with which Terraform reads a number, in bits.
-const numberPrecision = 512
-
-func fromKubeadm(ctx context.Context, value kubeadm.Value) attr.Value {
-	switch value.Kind {
-	case kubeadm.Unknown:
-		return types.DynamicUnknown()
-	case kubeadm.Text:
-		return types.StringValue(value.Text)
-	case kubeadm.Number:
-		number, _ := new(big.Float).SetPrec(numberPrecision).SetString(value.Text)
-		return types.NumberValue(number)
-	case kubeadm.Bool:
-		return types.BoolValue(value.Text == "true")
-	case kubeadm.List:
-		items, itemTypes := make([]attr.Value, len(value.Items)), make([]attr.Type, len(value.Items))
-		for i, item := range value.Items {
-			items[i] = fromKubeadm(ctx, item)
-			itemTypes[i] = items[i].Type(ctx)
-		}
-		return types.TupleValueMust(itemTypes, items)
-	case kubeadm.Object:
-		fields := make(map[string]attr.Value, len(value.Fields))
-		for name, field := range value.Fields {
-			fields[name] = fromKubeadm(ctx, field)
-		}
-		return objectOfValues(ctx, fields)
-	}
-	return types.StringNull()
-}
-
-func objectOfValues(ctx context.Context, fields map[string]attr.Value) types.Object {
-	fieldTypes := make(map[string]attr.Type, len(fields))
-	for name, field := range fields {
-		fieldTypes[name] = field.Type(ctx)
-	}
-	return types.ObjectValueMust(fieldTypes, fields)
 }
