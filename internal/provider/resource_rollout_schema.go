@@ -20,13 +20,7 @@ func rolloutSchema() schema.Schema {
 				ElementType: types.ListType{ElemType: types.StringType}, Optional: true,
 				MarkdownDescription: "By pool: the hosts of its present members. A member is called `POOL/HOST`.",
 			},
-			"ssh": schema.SingleNestedAttribute{
-				Optional: true, MarkdownDescription: "Reach nodes with the provider's own SSH client. Give this or `command`.",
-				Attributes: merge(loginAttributes(), attributes{"bastion": schema.SingleNestedAttribute{
-					Optional: true, MarkdownDescription: "A host to go through. What it leaves out, but for `port`, is as for the nodes.",
-					Attributes: merge(loginAttributes(), attributes{"host": argument("A host, or a host and port. Required.")}),
-				}}),
-			},
+			"ssh": sshAttribute(),
 			"command": listArgument("In place of `ssh`: a program and its arguments, which run their standard input with `sh`, as root, on a node. " +
 				"The program gets `K8SPKI_NODE` and `K8SPKI_ADDRESS` in its environment."),
 			"bootstrap": flag("Default `false`. With `true`, a node that has not joined gets its files and, unless Kubespray is to join it, runs `kubeadm.sh`."),
@@ -55,19 +49,6 @@ func deliveryAttributes() attributes {
 	return attributes{
 		"fingerprint":  output("That of its files, as in the module's `fingerprints`."),
 		"delivered_at": output("When it was found to have them (RFC 3339)."),
-	}
-}
-
-func loginAttributes() attributes {
-	return attributes{
-		"user":            argument("Default `root`. Anyone else goes through `sudo -n`."),
-		"port":            schema.Int64Attribute{Optional: true, MarkdownDescription: "For an address that has none. Default 22."},
-		"private_key_pem": signingKey("The key to log in with, in OpenSSH's format or as PEM, without a passphrase.", true),
-		"agent":           flag("Log in with the keys of the agent at `SSH_AUTH_SOCK`."),
-		// Write-only, so that a certificate which is made afresh for each run leaves the plan empty.
-		"certificate":          writeOnlyText("An OpenSSH user certificate for the key, or for one of the agent's."),
-		"known_hosts":          argument("The content of a `known_hosts` file. Hashed names, patterns, `@cert-authority` and `@revoked` work."),
-		"accept_new_host_keys": flag("Default `false`. With `true`, the key of a host that `known_hosts` lacks is pinned in the state on first use."),
 	}
 }
 

@@ -3,12 +3,10 @@ package provider
 import (
 	"context"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/remote/command"
@@ -61,39 +59,6 @@ func (m rolloutModel) routeIsKnown(ctx context.Context) bool {
 	})
 }
 
-func (m rolloutModel) bastion() types.Object {
-	return child(m.SSH, "bastion", types.ObjectNull(nil), types.ObjectUnknown(nil))
-}
-
-func (m rolloutModel) sshConfig() (ssh.Config, error) {
-	var (
-		config ssh.Config
-		err    error
-	)
-	if config.Login, err = readLogin(m.SSH, "ssh"); err == nil && given(m.bastion()) {
-		config.Bastion = &ssh.Bastion{Host: textOrUnknown(childString(m.bastion(), "host"))}
-		config.Bastion.Login, err = readLogin(m.bastion(), "ssh.bastion")
-	}
-	return config, err
-}
-
-// readLogin takes an unknown flag for true, which is never what makes a login invalid.
-func readLogin(object types.Object, argument string) (ssh.Login, error) {
-	text := func(name string) string { return textOrUnknown(childString(object, name)) }
-	port := childInt(object, "port")
-	login := ssh.Login{
-		User: text("user"), Port: int(port.ValueInt64()), KnownHosts: text("known_hosts"),
-		PrivateKey: text("private_key_pem"), Certificate: text("certificate"), Agent: trueOrUnknown(childBool(object, "agent")),
-	}
-	if accept := childBool(object, "accept_new_host_keys"); !accept.IsNull() {
-		login.AcceptNewHostKeys = new(trueOrUnknown(accept))
-	}
-	if given(port) && (port.ValueInt64() < 1 || port.ValueInt64() > math.MaxUint16) {
-		return login, input.Blame(argument+".port", "%d is not a port; use a number from 1 to 65535", port.ValueInt64())
-	}
-	return login, nil
-}
-
 // sshAddresses returns the node at each address that is known, in the form that ssh pins. A
 // command's addresses are its own business.
 func (m rolloutModel) sshAddresses(work rollout.Rollout) (map[string]string, error) {
@@ -115,9 +80,8 @@ func (m rolloutModel) sshAddresses(work rollout.Rollout) (map[string]string, err
 			return nil, input.Blame(argument, "the address of %s: %w", input.Quote(target.Name), err)
 		case taken:
 			return nil, input.Blame(argument, "%s and %s are both at %s, so one would get the other's keys; give each its own address", input.Quote(other), input.Quote(target.Name), address)
-		case address != rollout.Unknown:
-			nodes[address] = target.Name
 		}
+		nodes[address] = target.Name
 	}
 	return nodes, nil
 }

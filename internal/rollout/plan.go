@@ -140,7 +140,7 @@ func someOf(names []string, limit int) string {
 	return fmt.Sprintf("%s and %d more", input.List(names[:limit]), len(names)-limit)
 }
 
-// Targets lists every node and every known member of a pool. An address may be empty or Unknown.
+// Targets lists every node and every member of a pool whose address is known. It may be empty.
 // It is nil for a Rollout that Plan refuses.
 func (r Rollout) Targets() []Target {
 	w, err := r.read()
@@ -149,7 +149,9 @@ func (r Rollout) Targets() []Target {
 	}
 	var targets []Target
 	for _, n := range w.nodes() {
-		targets = append(targets, n.Target)
+		if n.Address != Unknown {
+			targets = append(targets, n.Target)
+		}
 	}
 	return targets
 }

@@ -1,6 +1,13 @@
 package rollout
 
-import "context"
+import (
+	"context"
+	"errors"
+)
+
+// ErrNoRoute is wrapped by a Transport's error if no node can be reached this way, as when the
+// bastion is down. Neither waiting nor trying another node helps.
+var ErrNoRoute = errors.New("no node can be reached this way")
 
 // Target is a node, and where to reach it.
 type Target struct {

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
-	"github.com/k8spki/terraform-provider-k8spki/internal/rollout"
 )
 
 const (
@@ -26,13 +25,13 @@ const (
 
 // Login is how to get into a host, and how to recognise it. Zero values stand for the defaults.
 type Login struct {
-	User string
+	User input.Maybe[string]
 	// Port applies to an address that has none.
 	Port int
 	// PrivateKey and Agent may both be given. Certificate is for one of their keys.
-	PrivateKey, Certificate string
+	PrivateKey, Certificate input.Maybe[string]
 	Agent                   bool
-	KnownHosts              string
+	KnownHosts              input.Maybe[string]
 	// AcceptNewHostKeys pins the key of a host that KnownHosts does not have.
 	AcceptNewHostKeys *bool
 }
@@ -40,12 +39,12 @@ type Login struct {
 // Bastion is a host through which all connections go. What its Login leaves out, but for the
 // port, is as for the nodes.
 type Bastion struct {
-	Host string
+	Host input.Maybe[string]
 	Login
 }
 
-// Config describes a Transport. New passes over any string that is rollout.Unknown, so that a plan
-// can check the rest; such a Transport is not for use.
+// Config describes a Transport. New passes over whatever is unknown, so that a plan can check the
+// rest; such a Transport is not for use.
 type Config struct {
 	Login
 	Bastion *Bastion
@@ -78,9 +77,9 @@ var userName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@\\$+-]*$`)
 const maxUserName = 256
 
 func (l Login) check(argument string) (account, error) {
-	a := account{argument: argument, user: cmp.Or(input.Trim(l.User), root), port: cmp.Or(l.Port, defaultPort)}
-	if a.user != rollout.Unknown && (len(a.user) > maxUserName || !userName.MatchString(a.user)) {
-		return a, input.Blame(argument+".user", "%s is not a user's name; give one such as \"ubuntu\"", input.Quote(l.User))
+	a := account{argument: argument, user: cmp.Or(input.Trim(l.User.Value), root), port: cmp.Or(l.Port, defaultPort)}
+	if len(a.user) > maxUserName || !userName.MatchString(a.user) {
+		return a, input.Blame(argument+".user", "%s is not a user's name; give one such as \"ubuntu\"", input.Quote(l.User.Value))
 	}
 	if a.port < 1 || a.port > 65535 {
 		return a, input.Blame(argument+".port", "%d is not a port; use a number from 1 to 65535", a.port)
@@ -89,10 +88,10 @@ func (l Login) check(argument string) (account, error) {
 	if a.identity, err = l.identity(argument); err != nil {
 		return a, err
 	}
-	if l.KnownHosts == rollout.Unknown {
+	if l.KnownHosts.Unknown {
 		return a, nil
 	}
-	if a.hosts, err = readHostKeys(l.KnownHosts, l.AcceptNewHostKeys != nil && *l.AcceptNewHostKeys); err != nil {
+	if a.hosts, err = readHostKeys(l.KnownHosts.Value, l.AcceptNewHostKeys != nil && *l.AcceptNewHostKeys); err != nil {
 		return a, input.Blame(argument+".known_hosts", "%w", err)
 	}
 	return a, nil
@@ -100,9 +99,10 @@ func (l Login) check(argument string) (account, error) {
 
 func (b Bastion) inheriting(nodes Login) Login {
 	l := b.Login
-	l.User, l.KnownHosts = cmp.Or(input.Trim(l.User), nodes.User), cmp.Or(l.KnownHosts, nodes.KnownHosts)
+	l.User.Value = input.Trim(l.User.Value)
+	l.User, l.KnownHosts = cmp.Or(l.User, nodes.User), cmp.Or(l.KnownHosts, nodes.KnownHosts)
 	l.AcceptNewHostKeys = cmp.Or(l.AcceptNewHostKeys, nodes.AcceptNewHostKeys)
-	if l.PrivateKey == "" && !l.Agent {
+	if !input.MayDiffer(l.PrivateKey, "") && !l.Agent {
 		l.PrivateKey, l.Agent, l.Certificate = nodes.PrivateKey, nodes.Agent, cmp.Or(l.Certificate, nodes.Certificate)
 	}
 	return l
@@ -113,8 +113,6 @@ func (b Bastion) inheriting(nodes Login) Login {
 func ParseAddress(text string, port int) (string, error) {
 	text = input.Trim(text)
 	switch {
-	case text == rollout.Unknown:
-		return text, nil
 	case text == "":
 		return "", errors.New("the address is empty; give a host, or a host and port")
 	case notAnAddress.MatchString(text):

@@ -15,7 +15,6 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/sshtest"
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/remote/ssh"
-	"github.com/k8spki/terraform-provider-k8spki/internal/rollout"
 )
 
 func TestAKeyAsPeopleSaveIt(t *testing.T) {
@@ -31,7 +30,7 @@ func TestAKeyAsPeopleSaveIt(t *testing.T) {
 		"PKCS#8":         string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: fixture.Must(x509.MarshalPKCS8PrivateKey(n.user.Private))})),
 	} {
 		t.Run(name, func(t *testing.T) {
-			n.PrivateKey, n.User = text, " ubuntu\n"
+			n.PrivateKey.Value, n.User.Value = text, " ubuntu\n"
 			n.works(t)
 		})
 	}
@@ -39,7 +38,7 @@ func TestAKeyAsPeopleSaveIt(t *testing.T) {
 
 func TestBadInputIsBlamed(t *testing.T) {
 	t.Parallel()
-	key, other := sshtest.Ed25519(), sshtest.Ed25519()
+	key, other, unknown := sshtest.Ed25519(), sshtest.Ed25519(), input.Unknown[string]()
 	known := "cp-1 " + other.Public() + "\n"
 	certificate := func(subject sshtest.Key, kind uint32) string {
 		return sshtest.Line(other.Certify(subject, kind, "root", gossh.CertTimeInfinity))
@@ -50,35 +49,35 @@ func TestBadInputIsBlamed(t *testing.T) {
 		blamed, says string
 		change       func(*ssh.Config)
 	}{
-		{"ssh", "no key to log in with", func(c *ssh.Config) { c.PrivateKey = "" }},
-		{"ssh.user", "not a user's name", func(c *ssh.Config) { c.User = "-oProxyCommand=x" }},
-		{"ssh.user", "not shown", func(c *ssh.Config) { c.User = key.PEM() }},
-		{"ssh.user", "not a user's name", func(c *ssh.Config) { c.User = strings.Repeat("a", 257) }},
+		{"ssh", "no key to log in with", func(c *ssh.Config) { c.PrivateKey.Value = "" }},
+		{"ssh.user", "not a user's name", func(c *ssh.Config) { c.User.Value = "-oProxyCommand=x" }},
+		{"ssh.user", "not shown", func(c *ssh.Config) { c.User.Value = key.PEM() }},
+		{"ssh.user", "not a user's name", func(c *ssh.Config) { c.User.Value = strings.Repeat("a", 257) }},
 		{"ssh.port", "from 1 to 65535", func(c *ssh.Config) { c.Port = 65536 }},
-		{"ssh.private_key_pem", "is a public key", func(c *ssh.Config) { c.PrivateKey = key.Public() + " ann@laptop\n" }},
-		{"ssh.private_key_pem", "ssh-add", func(c *ssh.Config) { c.PrivateKey = locked }},
-		{"ssh.private_key_pem", "damaged", func(c *ssh.Config) { c.PrivateKey = strings.Replace(key.PEM(), lines[2], "", 1) }},
-		{"ssh.private_key_pem", "file(", func(c *ssh.Config) { c.PrivateKey = "~/.ssh/id_ed25519" }},
-		{"ssh.private_key_pem", "puttygen", func(c *ssh.Config) { c.PrivateKey = "PuTTY-User-Key-File-3: ssh-ed25519\n" }},
-		{"ssh.certificate", "not an SSH certificate", func(c *ssh.Config) { c.Certificate = key.Public() }},
-		{"ssh.certificate", "not an SSH certificate", func(c *ssh.Config) { c.Certificate = key.PEM() }},
-		{"ssh.certificate", "is a host's", func(c *ssh.Config) { c.Certificate = certificate(key, gossh.HostCert) }},
-		{"ssh.certificate", "belongs together", func(c *ssh.Config) { c.Certificate = certificate(other, gossh.UserCert) }},
-		{"ssh.known_hosts", "no host key is given", func(c *ssh.Config) { c.KnownHosts = "# empty\n" }},
-		{"ssh.known_hosts", "line 2 is a key without a host", func(c *ssh.Config) { c.KnownHosts += other.Public() }},
-		{"ssh.known_hosts", "line 2 is not a host", func(c *ssh.Config) { c.KnownHosts += known[:40] }},
-		{"ssh.known_hosts", "line 1 is not a host", func(c *ssh.Config) { c.KnownHosts = "@cert-authority" }},
-		{"ssh.known_hosts", "line 2 has a damaged host", func(c *ssh.Config) { c.KnownHosts += "[cp-2] " + other.Public() }},
-		{"ssh.known_hosts", "line 2 has a damaged host", func(c *ssh.Config) { c.KnownHosts += "|1|abc " + other.Public() }},
-		{"ssh.known_hosts", "file(", func(c *ssh.Config) { c.KnownHosts = "~/.ssh/known_hosts" }},
-		{"ssh.known_hosts", "swapped arguments", func(c *ssh.Config) { c.KnownHosts = key.PEM() }},
-		{"ssh.known_hosts", "limit of 4 MiB", func(c *ssh.Config) { c.KnownHosts = strings.Repeat("#", ssh.MaxKnownHosts+1) }},
+		{"ssh.private_key_pem", "is a public key", func(c *ssh.Config) { c.PrivateKey.Value = key.Public() + " ann@laptop\n" }},
+		{"ssh.private_key_pem", "ssh-add", func(c *ssh.Config) { c.PrivateKey.Value = locked }},
+		{"ssh.private_key_pem", "damaged", func(c *ssh.Config) { c.PrivateKey.Value = strings.Replace(key.PEM(), lines[2], "", 1) }},
+		{"ssh.private_key_pem", "file(", func(c *ssh.Config) { c.PrivateKey.Value = "~/.ssh/id_ed25519" }},
+		{"ssh.private_key_pem", "puttygen", func(c *ssh.Config) { c.PrivateKey.Value = "PuTTY-User-Key-File-3: ssh-ed25519\n" }},
+		{"ssh.certificate", "not an SSH certificate", func(c *ssh.Config) { c.Certificate.Value = key.Public() }},
+		{"ssh.certificate", "not an SSH certificate", func(c *ssh.Config) { c.Certificate.Value = key.PEM() }},
+		{"ssh.certificate", "is a host's", func(c *ssh.Config) { c.Certificate.Value = certificate(key, gossh.HostCert) }},
+		{"ssh.certificate", "belongs together", func(c *ssh.Config) { c.Certificate.Value = certificate(other, gossh.UserCert) }},
+		{"ssh.known_hosts", "no host key is given", func(c *ssh.Config) { c.KnownHosts.Value = "# empty\n" }},
+		{"ssh.known_hosts", "line 2 is a key without a host", func(c *ssh.Config) { c.KnownHosts.Value += other.Public() }},
+		{"ssh.known_hosts", "line 2 is not a host", func(c *ssh.Config) { c.KnownHosts.Value += known[:40] }},
+		{"ssh.known_hosts", "line 1 is not a host", func(c *ssh.Config) { c.KnownHosts.Value = "@cert-authority" }},
+		{"ssh.known_hosts", "line 2 has a damaged host", func(c *ssh.Config) { c.KnownHosts.Value += "[cp-2] " + other.Public() }},
+		{"ssh.known_hosts", "line 2 has a damaged host", func(c *ssh.Config) { c.KnownHosts.Value += "|1|abc " + other.Public() }},
+		{"ssh.known_hosts", "file(", func(c *ssh.Config) { c.KnownHosts.Value = "~/.ssh/known_hosts" }},
+		{"ssh.known_hosts", "swapped arguments", func(c *ssh.Config) { c.KnownHosts.Value = key.PEM() }},
+		{"ssh.known_hosts", "limit of 4 MiB", func(c *ssh.Config) { c.KnownHosts.Value = strings.Repeat("#", ssh.MaxKnownHosts+1) }},
 		{"ssh.bastion.host", "is empty", func(c *ssh.Config) { c.Bastion = &ssh.Bastion{} }},
-		{"ssh.bastion.host", "more than an address", func(c *ssh.Config) { c.Bastion = &ssh.Bastion{Host: "ann@gate"} }},
-		{"ssh.bastion.port", "from 1 to 65535", func(c *ssh.Config) { c.Bastion = &ssh.Bastion{Host: "gate", Login: ssh.Login{Port: -1}} }},
-		{"ssh.known_hosts", "no host key is given", func(c *ssh.Config) { c.User, c.PrivateKey, c.KnownHosts = rollout.Unknown, rollout.Unknown, "" }},
+		{"ssh.bastion.host", "more than an address", func(c *ssh.Config) { c.Bastion = &ssh.Bastion{Host: input.Known("ann@gate")} }},
+		{"ssh.bastion.port", "from 1 to 65535", func(c *ssh.Config) { c.Bastion = &ssh.Bastion{Host: input.Known("gate"), Login: ssh.Login{Port: -1}} }},
+		{"ssh.known_hosts", "no host key is given", func(c *ssh.Config) { c.User, c.PrivateKey, c.KnownHosts.Value = unknown, unknown, "" }},
 	} {
-		config := ssh.Config{Login: ssh.Login{PrivateKey: key.PEM(), KnownHosts: known}}
+		config := ssh.Config{Login: ssh.Login{PrivateKey: input.Known(key.PEM()), KnownHosts: input.Known(known)}}
 		c.change(&config)
 		_, err := ssh.New(config)
 		fixture.Refused(t, err, c.says)
@@ -91,10 +90,10 @@ func TestBadInputIsBlamed(t *testing.T) {
 
 func TestWhatIsUnknownIsNotJudged(t *testing.T) {
 	t.Parallel()
-	key := sshtest.Ed25519()
-	for _, certificate := range []string{rollout.Unknown, sshtest.Line(key.Certify(key, gossh.UserCert, "root", 1))} {
-		login := ssh.Login{User: rollout.Unknown, PrivateKey: rollout.Unknown, Certificate: certificate, KnownHosts: rollout.Unknown}
-		_, err := ssh.New(ssh.Config{Login: login, Bastion: &ssh.Bastion{Host: rollout.Unknown}})
+	key, unknown := sshtest.Ed25519(), input.Unknown[string]()
+	for _, certificate := range []input.Maybe[string]{unknown, input.Known(sshtest.Line(key.Certify(key, gossh.UserCert, "root", 1)))} {
+		login := ssh.Login{User: unknown, PrivateKey: unknown, Certificate: certificate, KnownHosts: unknown}
+		_, err := ssh.New(ssh.Config{Login: login, Bastion: &ssh.Bastion{Host: unknown}})
 		fixture.OK(t, err)
 	}
 }

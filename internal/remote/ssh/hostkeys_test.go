@@ -40,7 +40,7 @@ func TestKnownHosts(t *testing.T) {
 			"another authority":      {"@cert-authority * " + other.Public(), []string{"is not certified", "sign it for this address"}},
 		} {
 			t.Run(name, func(t *testing.T) {
-				if n.KnownHosts, n.AcceptNewHostKeys = c.known, nil; c.says == nil {
+				if n.KnownHosts.Value, n.AcceptNewHostKeys = c.known, nil; c.says == nil {
 					n.works(t)
 					return
 				}
@@ -56,7 +56,7 @@ func TestKnownHosts(t *testing.T) {
 func TestAKeyOfAnotherTypeIsAChange(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, openSSH)
-	n.KnownHosts = n.KnownAs(sshtest.ECDSA())
+	n.KnownHosts.Value = n.KnownAs(sshtest.ECDSA())
 	n.refuses(t, "differs from the one in ssh.known_hosts")
 }
 
@@ -70,7 +70,7 @@ func TestAHostCertificateMustNameTheAddressAndBeCurrent(t *testing.T) {
 		n := newNode(t, sshtest.InProcess, func(s *sshtest.Settings) {
 			s.HostCertificate = authority.Certify(s.HostKeys[0], gossh.HostCert, c.principal, c.until)
 		})
-		n.KnownHosts = "@cert-authority * " + authority.Public()
+		n.KnownHosts.Value = "@cert-authority * " + authority.Public()
 		n.refuses(t, "is not certified", says)
 	}
 }
@@ -78,7 +78,7 @@ func TestAHostCertificateMustNameTheAddressAndBeCurrent(t *testing.T) {
 func TestPinningOnFirstUse(t *testing.T) {
 	eachServer(t, func(t *testing.T, start server) {
 		n := newNode(t, start, func(s *sshtest.Settings) { s.HostKeys = append(s.HostKeys, sshtest.RSA()) })
-		n.KnownHosts, n.AcceptNewHostKeys = "", new(true)
+		n.KnownHosts.Value, n.AcceptNewHostKeys = "", new(true)
 		transport := n.transport(t)
 		n.worksWith(t, transport)
 		fixture.Equal(t, "the pins", transport.Pins(), map[string]string{n.Address: n.hostKey.Public()})
@@ -87,7 +87,7 @@ func TestPinningOnFirstUse(t *testing.T) {
 		n.works(t)
 		n.Pins[n.Address] = sshtest.Ed25519().Public()
 		n.refuses(t, "differs from the one pinned on first use", "triggers")
-		n.KnownHosts = n.KnownAs(n.hostKey)
+		n.KnownHosts.Value = n.KnownAs(n.hostKey)
 		n.works(t)
 	})
 }

@@ -16,7 +16,6 @@ import (
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
-	"github.com/k8spki/terraform-provider-k8spki/internal/rollout"
 )
 
 // identity is what a login is proved with.
@@ -30,18 +29,18 @@ func (l Login) identity(argument string) (identity, error) {
 	id := identity{agent: l.Agent}
 	var err error
 	switch {
-	case l.PrivateKey == rollout.Unknown:
-	case l.PrivateKey != "":
-		if id.key, err = parseKey(l.PrivateKey); err != nil {
+	case l.PrivateKey.Unknown:
+	case l.PrivateKey.Value != "":
+		if id.key, err = parseKey(l.PrivateKey.Value); err != nil {
 			return id, input.Blame(argument+".private_key_pem", "%w", err)
 		}
 	case !l.Agent:
 		return id, input.Blame(argument, "there is no key to log in with; set private_key_pem, or agent = true")
 	}
-	if l.Certificate == "" || l.Certificate == rollout.Unknown {
+	if l.Certificate.Unknown || l.Certificate.Value == "" {
 		return id, nil
 	}
-	if id.certificate, err = parseCertificate(l.Certificate); err != nil {
+	if id.certificate, err = parseCertificate(l.Certificate.Value); err != nil {
 		return id, input.Blame(argument+".certificate", "%w", err)
 	}
 	if !l.Agent && id.key != nil && !sameKey(id.certificate.Key, id.key.PublicKey()) {

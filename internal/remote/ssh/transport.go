@@ -53,7 +53,10 @@ func New(config Config) (*Transport, error) {
 	if t.bastion.account, err = config.Bastion.inheriting(config.Login).check("ssh.bastion"); err != nil {
 		return nil, err
 	}
-	if t.bastion.address, err = ParseAddress(config.Bastion.Host, t.bastion.port); err != nil {
+	if config.Bastion.Host.Unknown {
+		return t, nil
+	}
+	if t.bastion.address, err = ParseAddress(config.Bastion.Host.Value, t.bastion.port); err != nil {
 		return nil, input.Blame("ssh.bastion.host", "%w", err)
 	}
 	return t, nil

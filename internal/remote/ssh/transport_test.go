@@ -16,6 +16,7 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/controlplane"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/sshtest"
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/remote/ssh"
 	"github.com/k8spki/terraform-provider-k8spki/internal/rollout"
 	"github.com/k8spki/terraform-provider-k8spki/internal/userdata"
@@ -49,12 +50,12 @@ func newNode(t *testing.T, start server, changes ...func(*sshtest.Settings)) *no
 		change(&settings)
 	}
 	n.Host = start(t, settings)
-	n.Login = ssh.Login{User: sshtest.Me(), PrivateKey: n.user.PEM(), KnownHosts: n.KnownAs(n.hostKey)}
+	n.Login = ssh.Login{User: input.Known(sshtest.Me()), PrivateKey: input.Known(n.user.PEM()), KnownHosts: input.Known(n.KnownAs(n.hostKey))}
 	return n
 }
 
 func (n *node) through(bastion *node) {
-	n.Bastion = &ssh.Bastion{Host: bastion.Address, Login: bastion.Login}
+	n.Bastion = &ssh.Bastion{Host: input.Known(bastion.Address), Login: bastion.Login}
 }
 
 func (n *node) transport(t *testing.T) *ssh.Transport {
@@ -197,7 +198,7 @@ func TestLogins(t *testing.T) {
 			"agent gone":               {agent: sshtest.Agent(t) + "-gone", says: []string{"does not answer", "start ssh-agent"}},
 		} {
 			t.Run(name, func(t *testing.T) {
-				n.PrivateKey, n.Certificate, n.Agent, n.AgentSocket = c.key, c.certificate, c.agent != "", c.agent
+				n.PrivateKey.Value, n.Certificate.Value, n.Agent, n.AgentSocket = c.key, c.certificate, c.agent != "", c.agent
 				if c.says == nil {
 					n.works(t)
 				} else {
@@ -205,7 +206,7 @@ func TestLogins(t *testing.T) {
 				}
 			})
 		}
-		n.PrivateKey, n.Certificate, n.Agent, n.AgentSocket = "", "", true, ""
+		n.PrivateKey.Value, n.Certificate.Value, n.Agent, n.AgentSocket = "", "", true, ""
 		n.refuses(t, "SSH_AUTH_SOCK is not set")
 	})
 }
@@ -213,19 +214,19 @@ func TestLogins(t *testing.T) {
 func TestAnAgentWithMoreKeysThanAttempts(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, func(t testing.TB, s sshtest.Settings) *sshtest.Host { return sshtest.OpenSSH(t, s, "MaxAuthTries 2") })
-	n.PrivateKey, n.Agent, n.AgentSocket = "", true, sshtest.Agent(t, sshtest.Ed25519(), sshtest.Ed25519(), sshtest.Ed25519(), n.user)
+	n.PrivateKey.Value, n.Agent, n.AgentSocket = "", true, sshtest.Agent(t, sshtest.Ed25519(), sshtest.Ed25519(), sshtest.Ed25519(), n.user)
 	n.refuses(t, "refused the login", "keep few keys in the agent")
 }
 
 func TestOnlyOthersThanRootUseSudo(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, sshtest.InProcess, func(s *sshtest.Settings) { s.Sudo = `echo "sudo: a password is required ($*)" >&2; exit 1` })
-	n.User = ""
+	n.User.Value = ""
 	n.works(t)
-	n.User = "ubuntu"
+	n.User.Value = "ubuntu"
 	n.refuses(t, "did not start", "a password is required (-n sh)", `let "ubuntu" run sh through sudo without a password`)
 	n = newNode(t, sshtest.InProcess)
-	n.User = "ubuntu"
+	n.User.Value = "ubuntu"
 	n.works(t)
 }
 
@@ -252,7 +253,7 @@ func TestABastion(t *testing.T) {
 	eachServer(t, func(t *testing.T, start server) {
 		bastion, first, second := newNode(t, start), newNode(t, start), newNode(t, start)
 		first.through(bastion)
-		first.KnownHosts += second.KnownHosts
+		first.KnownHosts.Value += second.KnownHosts.Value
 		first.Agent, first.AgentSocket = true, sshtest.Agent(t, second.user)
 		transport := first.transport(t)
 		first.worksWith(t, transport)
@@ -265,7 +266,7 @@ func TestABastion(t *testing.T) {
 		awaitOpen(t, bastion.Host, 0)
 
 		second.through(bastion)
-		second.Bastion.KnownHosts = bastion.KnownAs(second.hostKey)
+		second.Bastion.KnownHosts.Value = bastion.KnownAs(second.hostKey)
 		second.refuses(t, "bastion: the host key of "+bastion.Address, "ssh.bastion.known_hosts")
 		second.Bastion.Login = ssh.Login{KnownHosts: bastion.KnownHosts}
 		second.refuses(t, "bastion: "+bastion.Address+" refused the login", "ssh.bastion.user")
@@ -279,7 +280,7 @@ func TestABastion(t *testing.T) {
 func TestABastionThatFailedIsNotAskedOnceForEachNode(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, sshtest.InProcess)
-	n.Bastion = &ssh.Bastion{Host: n.Address, Login: ssh.Login{PrivateKey: sshtest.Ed25519().PEM()}}
+	n.Bastion = &ssh.Bastion{Host: input.Known(n.Address), Login: ssh.Login{PrivateKey: input.Known(sshtest.Ed25519().PEM())}}
 	n.ConnectTimeout = time.Hour
 	transport := n.transport(t)
 	for range 5 {
@@ -292,7 +293,7 @@ func TestABastionThatFailedIsNotAskedOnceForEachNode(t *testing.T) {
 func TestABastionThatWasSilentIsAskedAgain(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, sshtest.InProcess)
-	n.Bastion, n.ConnectTimeout = &ssh.Bastion{Host: n.Address}, 30*time.Millisecond
+	n.Bastion, n.ConnectTimeout = &ssh.Bastion{Host: input.Known(n.Address)}, 30*time.Millisecond
 	n.Freeze()
 	transport := n.transport(t)
 	await(t, func() error {
@@ -306,7 +307,7 @@ func TestABastionThatWasSilentIsAskedAgain(t *testing.T) {
 func TestABastionTakesWhatItLacksFromTheNodes(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, openSSH)
-	n.Bastion = &ssh.Bastion{Host: n.Address}
+	n.Bastion = &ssh.Bastion{Host: input.Known(n.Address)}
 	n.works(t)
 	fixture.Equal(t, "connections", n.Connections.Load(), 2)
 }
@@ -316,7 +317,7 @@ func TestABastionThatForwardsNothing(t *testing.T) {
 	n := newNode(t, func(t testing.TB, s sshtest.Settings) *sshtest.Host {
 		return sshtest.OpenSSH(t, s, "AllowTcpForwarding no")
 	})
-	n.Bastion = &ssh.Bastion{Host: n.Address}
+	n.Bastion = &ssh.Bastion{Host: input.Known(n.Address)}
 	n.refuses(t, "does not forward to "+n.Address, "AllowTcpForwarding")
 }
 
