@@ -9,6 +9,7 @@ import (
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/bundle"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/manifest"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
@@ -21,7 +22,7 @@ func tenantNames() []string {
 
 func apiServer(ca pki.Pair, sans ...string) bundle.Certificate {
 	row := fixture.Must(profile.Lookup(profile.APIServerCert, profile.Leaf))
-	leaf := fixture.Sign(ca, fixture.Must(row.Spec(profile.Inputs{SANs: sans})))
+	leaf := fixture.Sign(ca, fixture.Must(row.Spec(profile.Inputs{SANs: input.Known(sans)})))
 	return bundle.Certificate{Profile: row.Name, CertPEM: leaf.Certs.PEM(), KeyPEM: leaf.Key.PEM()}
 }
 

@@ -32,17 +32,41 @@ const (
 	DefaultClusterDomain = "cluster.local"
 )
 
-// Inputs are a user's arguments. Nil stands for one that was left out.
+// Inputs are a user's arguments. A known nil stands for one that was left out.
 type Inputs struct {
-	NodeName, ClusterDomain, CommonName *string
-	SANs, ServiceCIDRs, Groups          []string
-	// Pending lists the arguments that are not, or not wholly, known yet.
-	Pending []Argument
+	NodeName, ClusterDomain, CommonName input.Maybe[*string]
+	SANs, ServiceCIDRs, Groups          input.Maybe[[]string]
 }
 
-// Awaits lists the pending arguments on which the profile's certificate depends.
+// argumentState says whether an argument holds anything so far, and whether more may come.
+type argumentState struct {
+	name           Argument
+	given, unknown bool
+}
+
+func (in Inputs) states() []argumentState {
+	text := func(name Argument, m input.Maybe[*string]) argumentState {
+		return argumentState{name, m.Value != nil, m.Unknown}
+	}
+	list := func(name Argument, m input.Maybe[[]string]) argumentState {
+		given := slices.ContainsFunc(m.Value, func(item string) bool { return strings.Trim(input.Trim(item), ", \t\r\n") != "" })
+		return argumentState{name, given, m.Unknown}
+	}
+	return []argumentState{
+		text(NodeName, in.NodeName), list(SANs, in.SANs), text(ClusterDomain, in.ClusterDomain),
+		list(ServiceCIDRs, in.ServiceCIDRs), text(CommonName, in.CommonName), list(Groups, in.Groups),
+	}
+}
+
+// Awaits lists the unknown arguments on which the profile's certificate depends.
 func (p Profile) Awaits(in Inputs) []Argument {
-	return slices.DeleteFunc(slices.Clone(in.Pending), func(a Argument) bool { return !slices.Contains(p.takes, a) })
+	var awaited []Argument
+	for _, argument := range in.states() {
+		if argument.unknown && slices.Contains(p.takes, argument.name) {
+			awaited = append(awaited, argument.name)
+		}
+	}
+	return awaited
 }
 
 // Spec describes the certificate for these inputs, or returns a input.Error. While
@@ -52,13 +76,13 @@ func (p Profile) Spec(in Inputs) (pki.Spec, error) {
 		return pki.Spec{}, err
 	}
 	spec := pki.Spec{CommonName: p.commonName, Organizations: p.groups, Usage: p.usage}
-	names, err := input.ParseSANs(in.SANs)
+	names, err := input.ParseSANs(in.SANs.Value)
 	if err != nil {
 		return pki.Spec{}, input.Blame(SANs, "%w", err)
 	}
 	hosts := p.hosts
-	if in.NodeName != nil {
-		node, err := parseNodeName(*in.NodeName)
+	if in.NodeName.Value != nil {
+		node, err := parseNodeName(*in.NodeName.Value)
 		if err != nil {
 			return pki.Spec{}, input.Blame(NodeName, "%w", err)
 		}
@@ -78,11 +102,11 @@ func (p Profile) Spec(in Inputs) (pki.Spec, error) {
 	if err := spec.Names.CheckLimit(); err != nil {
 		return pki.Spec{}, input.Blame(SANs, "with the profile's own names, %w", err)
 	}
-	if in.Groups != nil && slices.Contains(p.takes, Groups) {
-		spec.Organizations = input.Set(in.Groups)
+	if in.Groups.Value != nil && slices.Contains(p.takes, Groups) {
+		spec.Organizations = input.Set(in.Groups.Value)
 	}
-	if in.CommonName != nil {
-		if spec.CommonName = input.Trim(*in.CommonName); spec.CommonName == "" {
+	if in.CommonName.Value != nil {
+		if spec.CommonName = input.Trim(*in.CommonName.Value); spec.CommonName == "" {
 			return pki.Spec{}, input.Blame(CommonName, "the name is empty; give one")
 		}
 	} else if names := spec.Names.AsHosts(); spec.CommonName == "" {
@@ -96,21 +120,12 @@ func (p Profile) Spec(in Inputs) (pki.Spec, error) {
 }
 
 func (p Profile) checkArguments(in Inputs) error {
-	hasItems := func(list []string) bool {
-		return slices.ContainsFunc(list, func(item string) bool { return strings.Trim(input.Trim(item), ", \t\r\n") != "" })
-	}
-	for _, argument := range []struct {
-		name  Argument
-		given bool
-	}{
-		{NodeName, in.NodeName != nil}, {SANs, hasItems(in.SANs)}, {ServiceCIDRs, hasItems(in.ServiceCIDRs)},
-		{ClusterDomain, in.ClusterDomain != nil}, {CommonName, in.CommonName != nil}, {Groups, hasItems(in.Groups)},
-	} {
+	for _, argument := range in.states() {
 		name := argument.name
 		if argument.given && !slices.Contains(p.takes, name) {
 			return input.Blame(name, "profile %q does not use %s; remove it, or choose a profile that does: %s", p.Name, name, input.List(takers(name, p.Kind)))
 		}
-		if !argument.given && slices.Contains(p.needs, name) && !slices.Contains(in.Pending, name) {
+		if !argument.given && slices.Contains(p.needs, name) && !argument.unknown {
 			return input.Blame(name, "profile %q needs %s; set it", p.Name, name)
 		}
 	}
@@ -168,15 +183,15 @@ func parseNodeName(text string) (input.Host, error) {
 // serviceHosts are the name and the address of the "kubernetes" Service.
 func serviceHosts(in Inputs) ([]input.Host, error) {
 	domain := DefaultClusterDomain
-	if in.ClusterDomain != nil {
-		domain = *in.ClusterDomain
+	if in.ClusterDomain.Value != nil {
+		domain = *in.ClusterDomain.Value
 	}
 	name, err := input.ParseHost("DNS:kubernetes.default.svc." + strings.TrimPrefix(input.Trim(domain), "."))
 	if err != nil || strings.Trim(input.Trim(domain), ".") == "" {
 		return nil, input.Blame(ClusterDomain, "%s is not a DNS domain; give one such as %q", input.Quote(domain), DefaultClusterDomain)
 	}
-	cidrs := in.ServiceCIDRs
-	if cidrs == nil || slices.Contains(in.Pending, ServiceCIDRs) && len(cidrs) == 0 {
+	cidrs := in.ServiceCIDRs.Value
+	if cidrs == nil || in.ServiceCIDRs.Unknown && len(cidrs) == 0 {
 		cidrs = []string{DefaultServiceCIDR}
 	}
 	address, err := serviceAddress(cidrs)

@@ -4,25 +4,26 @@ import (
 	"testing"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
 )
 
 func TestNoProfileIgnoresAnArgument(t *testing.T) {
 	for _, row := range profile.All(profile.Leaf | profile.Kubeconfig | profile.Authority) {
 		var least profile.Inputs
-		for _, in := range []profile.Inputs{{NodeName: new("a")}, {SANs: []string{"a"}}, {CommonName: new("a")}, {}} {
+		for _, in := range []profile.Inputs{{NodeName: input.Known(new("a"))}, {SANs: input.Known([]string{"a"})}, {CommonName: input.Known(new("a"))}, {}} {
 			if _, err := row.Spec(in); err == nil {
 				least = in
 			}
 		}
 		before := fixture.Must(row.Spec(least))
 		for argument, set := range map[profile.Argument]func(*profile.Inputs){
-			profile.NodeName:      func(in *profile.Inputs) { in.NodeName = new("b") },
-			profile.SANs:          func(in *profile.Inputs) { in.SANs = append(in.SANs, "spiffe://a/b") },
-			profile.ServiceCIDRs:  func(in *profile.Inputs) { in.ServiceCIDRs = []string{"10.1.0.0/16"} },
-			profile.ClusterDomain: func(in *profile.Inputs) { in.ClusterDomain = new("b") },
-			profile.CommonName:    func(in *profile.Inputs) { in.CommonName = new("b") },
-			profile.Groups:        func(in *profile.Inputs) { in.Groups = []string{"b"} },
+			profile.NodeName:      func(in *profile.Inputs) { in.NodeName = input.Known(new("b")) },
+			profile.SANs:          func(in *profile.Inputs) { in.SANs = input.Known(append(in.SANs.Value, "spiffe://a/b")) },
+			profile.ServiceCIDRs:  func(in *profile.Inputs) { in.ServiceCIDRs = input.Known([]string{"10.1.0.0/16"}) },
+			profile.ClusterDomain: func(in *profile.Inputs) { in.ClusterDomain = input.Known(new("b")) },
+			profile.CommonName:    func(in *profile.Inputs) { in.CommonName = input.Known(new("b")) },
+			profile.Groups:        func(in *profile.Inputs) { in.Groups = input.Known([]string{"b"}) },
 		} {
 			in := least
 			set(&in)
@@ -38,6 +39,6 @@ func TestNoProfileIgnoresAnArgument(t *testing.T) {
 func TestTheCommonNameOfACertificateWithoutHosts(t *testing.T) {
 	row := fixture.Must(profile.Lookup("peer", profile.Leaf))
 	for typed, want := range map[string]string{"spiffe://cluster.local/a, z.example": "cluster.local", "email:ops@example.com": "ops@example.com", "urn:uuid:1": "urn:uuid:1"} {
-		fixture.Equal(t, typed, fixture.Must(row.Spec(profile.Inputs{SANs: []string{typed}})).CommonName, want)
+		fixture.Equal(t, typed, fixture.Must(row.Spec(profile.Inputs{SANs: input.Known([]string{typed})})).CommonName, want)
 	}
 }

@@ -31,17 +31,17 @@ func TestSpecs(t *testing.T) {
 		want    string
 	}{
 		{"apiserver", profile.Inputs{}, "kube-apiserver||" + service + "cluster.local 10.96.0.1|server"},
-		{"apiserver", profile.Inputs{ServiceCIDRs: []string{"fd01::/108, 10.43.0.0/16"}, ClusterDomain: new("K8s.Example.")}, "kube-apiserver||" + service + "k8s.example fd01::1|server"},
-		{" APIServer ", profile.Inputs{ServiceCIDRs: []string{"10.43.7.7/16", "fd01::/108"}}, "kube-apiserver||" + service + "cluster.local 10.43.0.1|server"},
-		{"apiserver-kubelet-client", profile.Inputs{Groups: []string{}}, "kube-apiserver-kubelet-client|||client"},
-		{"front-proxy-client", profile.Inputs{SANs: []string{""}, Groups: []string{}}, "front-proxy-client|||client"},
-		{"kubelet-server", profile.Inputs{NodeName: new(" w-1\n"), SANs: []string{"10.0.0.5"}}, "system:node:w-1|system:nodes|w-1 10.0.0.5|server"},
-		{"kubelet-server", profile.Inputs{NodeName: new("10.0.0.5")}, "system:node:10.0.0.5|system:nodes|10.0.0.5|server"},
+		{"apiserver", profile.Inputs{ServiceCIDRs: input.Known([]string{"fd01::/108, 10.43.0.0/16"}), ClusterDomain: input.Known(new("K8s.Example."))}, "kube-apiserver||" + service + "k8s.example fd01::1|server"},
+		{" APIServer ", profile.Inputs{ServiceCIDRs: input.Known([]string{"10.43.7.7/16", "fd01::/108"})}, "kube-apiserver||" + service + "cluster.local 10.43.0.1|server"},
+		{"apiserver-kubelet-client", profile.Inputs{Groups: input.Known([]string{})}, "kube-apiserver-kubelet-client|||client"},
+		{"front-proxy-client", profile.Inputs{SANs: input.Known([]string{""}), Groups: input.Known([]string{})}, "front-proxy-client|||client"},
+		{"kubelet-server", profile.Inputs{NodeName: input.Known(new(" w-1\n")), SANs: input.Known([]string{"10.0.0.5"})}, "system:node:w-1|system:nodes|w-1 10.0.0.5|server"},
+		{"kubelet-server", profile.Inputs{NodeName: input.Known(new("10.0.0.5"))}, "system:node:10.0.0.5|system:nodes|10.0.0.5|server"},
 		{"kube-proxy", profile.Inputs{}, "system:kube-proxy|||client"},
-		{"server", profile.Inputs{SANs: []string{"b.example", "a.example"}}, "a.example||a.example b.example|server"},
-		{"peer", profile.Inputs{CommonName: new("p"), SANs: []string{"::1"}}, "p||::1|server client"},
-		{"client", profile.Inputs{CommonName: new("Zoë"), Groups: []string{"b", " a", "b", ""}}, "Zoë|a b||client"},
-		{"ca", profile.Inputs{CommonName: new("Team CA")}, "Team CA|||ca"},
+		{"server", profile.Inputs{SANs: input.Known([]string{"b.example", "a.example"})}, "a.example||a.example b.example|server"},
+		{"peer", profile.Inputs{CommonName: input.Known(new("p")), SANs: input.Known([]string{"::1"})}, "p||::1|server client"},
+		{"client", profile.Inputs{CommonName: input.Known(new("Zoë")), Groups: input.Known([]string{"b", " a", "b", ""})}, "Zoë|a b||client"},
+		{"ca", profile.Inputs{CommonName: input.Known(new("Team CA"))}, "Team CA|||ca"},
 	} {
 		got, err := spec(test.profile, test.in)
 		fixture.OK(t, err)
@@ -55,22 +55,22 @@ func TestRefusalsBlameTheirArgument(t *testing.T) {
 		profile, argument, phrase string
 		in                        profile.Inputs
 	}{
-		{"kubelet", "node_name", `use "worker-1"`, profile.Inputs{NodeName: new("Worker-1")}},
-		{"client", "common_name", `use "worker-1"`, profile.Inputs{CommonName: new("system:node:Worker-1")}},
+		{"kubelet", "node_name", `use "worker-1"`, profile.Inputs{NodeName: input.Known(new("Worker-1"))}},
+		{"client", "common_name", `use "worker-1"`, profile.Inputs{CommonName: input.Known(new("system:node:Worker-1"))}},
 		{"kubelet", "node_name", "needs node_name", profile.Inputs{}},
-		{"kubelet", "node_name", "empty", profile.Inputs{NodeName: new("")}},
-		{"etcd-peer", "node_name", "not a valid node name", profile.Inputs{NodeName: new("a_b")}},
-		{"front-proxy-client", "sans", "does not use sans", profile.Inputs{SANs: []string{"a.example"}}},
-		{"apiserver", "common_name", "does not use common_name", profile.Inputs{CommonName: new("x")}},
-		{"apiserver", "groups", "does not use groups", profile.Inputs{Groups: []string{profile.Masters}}},
-		{"peer", "groups", "must not carry system:masters", profile.Inputs{SANs: []string{"a.example"}, Groups: []string{profile.Masters}}},
-		{"server", "sans", "needs sans", profile.Inputs{SANs: []string{" , "}}},
-		{"apiserver", "service_cidrs", "empty", profile.Inputs{ServiceCIDRs: []string{}}},
-		{"apiserver", "service_cidrs", "not a range", profile.Inputs{ServiceCIDRs: []string{"10.96.0.1"}}},
-		{"apiserver", "service_cidrs", "not a range", profile.Inputs{ServiceCIDRs: []string{"10.96.0.1/32"}}},
-		{"apiserver", "service_cidrs", "same family", profile.Inputs{ServiceCIDRs: []string{"10.96.0.0/12", "10.0.0.0/16"}}},
-		{"apiserver", "cluster_domain", "not a DNS domain", profile.Inputs{ClusterDomain: new("")}},
-		{"apiserver", "sans", "glued", profile.Inputs{SANs: []string{"10.1.2.3api.example.com"}, Pending: []profile.Argument{profile.SANs}}},
+		{"kubelet", "node_name", "empty", profile.Inputs{NodeName: input.Known(new(""))}},
+		{"etcd-peer", "node_name", "not a valid node name", profile.Inputs{NodeName: input.Known(new("a_b"))}},
+		{"front-proxy-client", "sans", "does not use sans", profile.Inputs{SANs: input.Known([]string{"a.example"})}},
+		{"apiserver", "common_name", "does not use common_name", profile.Inputs{CommonName: input.Known(new("x"))}},
+		{"apiserver", "groups", "does not use groups", profile.Inputs{Groups: input.Known([]string{profile.Masters})}},
+		{"peer", "groups", "must not carry system:masters", profile.Inputs{SANs: input.Known([]string{"a.example"}), Groups: input.Known([]string{profile.Masters})}},
+		{"server", "sans", "needs sans", profile.Inputs{SANs: input.Known([]string{" , "})}},
+		{"apiserver", "service_cidrs", "empty", profile.Inputs{ServiceCIDRs: input.Known([]string{})}},
+		{"apiserver", "service_cidrs", "not a range", profile.Inputs{ServiceCIDRs: input.Known([]string{"10.96.0.1"})}},
+		{"apiserver", "service_cidrs", "not a range", profile.Inputs{ServiceCIDRs: input.Known([]string{"10.96.0.1/32"})}},
+		{"apiserver", "service_cidrs", "same family", profile.Inputs{ServiceCIDRs: input.Known([]string{"10.96.0.0/12", "10.0.0.0/16"})}},
+		{"apiserver", "cluster_domain", "not a DNS domain", profile.Inputs{ClusterDomain: input.Known(new(""))}},
+		{"apiserver", "sans", "glued", profile.Inputs{SANs: input.Maybe[[]string]{Value: []string{"10.1.2.3api.example.com"}, Unknown: true}}},
 	} {
 		_, err := spec(test.profile, test.in)
 		fixture.Refused(t, err, test.phrase)

@@ -164,17 +164,13 @@ func (k *kubeconfigIdentity) readProfile(w *credential.Wanted, row profile.Profi
 		r.refuse("token", "profile %q goes with a token; set token to a k8spki_bootstrap_token's", row.Name)
 		return
 	}
-	var in inputs
-	in.NodeName = in.text(profile.NodeName, k.NodeName)
-	r.checkBlamed(in.want(w, row))
+	r.checkBlamed(wantProfile(w, row, profile.Inputs{NodeName: maybeOptional(k.NodeName)}))
 }
 
 func (k *kubeconfigIdentity) readUser(w *credential.Wanted, r *report) {
-	var in inputs
-	in.CommonName, in.Groups = in.text(profile.CommonName, k.User), in.list(profile.Groups, k.Groups)
 	row, err := profile.Lookup(profile.FreeClient, profile.Leaf)
 	if err == nil {
-		err = in.want(w, row)
+		err = wantProfile(w, row, profile.Inputs{CommonName: maybeOptional(k.User), Groups: maybeItems(k.Groups)})
 	}
 	// What the profile calls common_name is user here.
 	if at := slices.Index(w.Unknown.Identity, string(profile.CommonName)); at >= 0 {

@@ -11,28 +11,19 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
 )
 
-// inputs gathers profile.Inputs from Terraform's values.
-type inputs struct{ profile.Inputs }
-
-func (in *inputs) text(name profile.Argument, value types.String) *string {
-	if value.IsUnknown() {
-		in.Pending = append(in.Pending, name)
-	}
-	return optional(value)
+func maybeOptional(value types.String) input.Maybe[*string] {
+	return input.Maybe[*string]{Value: optional(value), Unknown: value.IsUnknown()}
 }
 
-func (in *inputs) list(name profile.Argument, value types.List) []string {
-	known, pending := items(value)
-	if pending {
-		in.Pending = append(in.Pending, name)
-	}
-	return known
+func maybeItems(list types.List) input.Maybe[[]string] {
+	known, more := items(list)
+	return input.Maybe[[]string]{Value: known, Unknown: more}
 }
 
-// want sets who the certificate is, or which of the arguments that say so are unknown.
-func (in *inputs) want(w *credential.Wanted, p profile.Profile) (err error) {
-	w.Spec, err = p.Spec(in.Inputs)
-	for _, argument := range p.Awaits(in.Inputs) {
+// wantProfile sets who the certificate is, or which of the arguments that say so are unknown.
+func wantProfile(w *credential.Wanted, p profile.Profile, in profile.Inputs) (err error) {
+	w.Spec, err = p.Spec(in)
+	for _, argument := range p.Awaits(in) {
 		w.Unknown.Identity = append(w.Unknown.Identity, string(argument))
 	}
 	return err
@@ -70,15 +61,15 @@ func profileAttributes(names []string) attributes {
 
 func (p *profileArguments) wantSpec(w *credential.Wanted, kinds profile.Kind, r *report) {
 	w.IdentityArguments = []string{"profile", "node_name", "sans", "service_cidrs", "cluster_domain", "common_name", "groups"}
-	var in inputs
-	in.NodeName, in.SANs = in.text(profile.NodeName, p.NodeName), in.list(profile.SANs, p.SANs)
-	in.ClusterDomain, in.ServiceCIDRs = in.text(profile.ClusterDomain, p.ClusterDomain), in.list(profile.ServiceCIDRs, p.ServiceCIDRs)
-	in.CommonName, in.Groups = in.text(profile.CommonName, p.CommonName), in.list(profile.Groups, p.Groups)
-	for _, sentence := range input.Shortened(in.SANs) {
+	in := profile.Inputs{
+		NodeName: maybeOptional(p.NodeName), ClusterDomain: maybeOptional(p.ClusterDomain), CommonName: maybeOptional(p.CommonName),
+		SANs: maybeItems(p.SANs), ServiceCIDRs: maybeItems(p.ServiceCIDRs), Groups: maybeItems(p.Groups),
+	}
+	for _, sentence := range input.Shortened(in.SANs.Value) {
 		r.AddAttributeWarning(attributePath("sans"), "A URL in sans gives only its host", sentence+".")
 	}
 	if p.Profile.IsUnknown() {
-		_, err := input.ParseSANs(in.SANs)
+		_, err := input.ParseSANs(in.SANs.Value)
 		r.check("sans", err)
 		w.Unknown.Identity = []string{"profile"}
 		return
@@ -92,7 +83,7 @@ func (p *profileArguments) wantSpec(w *credential.Wanted, kinds profile.Kind, r 
 		return
 	}
 	w.FreeForm = row.Signer == ""
-	r.checkBlamed(in.want(w, row))
+	r.checkBlamed(wantProfile(w, row, in))
 }
 
 func (p *profileArguments) withSANs(stored credential.Stored) credential.Stored {

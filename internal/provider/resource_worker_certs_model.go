@@ -108,9 +108,8 @@ func (w *workers) member(node, profileName, noun string, addresses types.List) (
 	}
 	m := &credential.Member{Node: node, Wanted: w.shared}
 	m.Wanted.Title = describe(profileName, noun, types.StringValue(node))
-	var in inputs
-	in.NodeName, in.SANs = &node, in.list(profile.SANs, addresses)
-	if err = in.want(&m.Wanted, row); m.Wanted.Unknown.Identity != nil {
+	in := profile.Inputs{NodeName: input.Known(&node), SANs: maybeItems(addresses)}
+	if err = wantProfile(&m.Wanted, row, in); m.Wanted.Unknown.Identity != nil {
 		m.Wanted.Unknown.Identity = []string{"addresses"}
 	}
 	return m, err

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
@@ -91,7 +92,7 @@ func TestASurveyTellsWhoANodeIsAndPrintsNoKey(t *testing.T) {
 
 func TestARequestArrivesAsItWasWritten(t *testing.T) {
 	m, cluster := newMachine(t), fixture.NewCluster()
-	serving := fixture.Sign(cluster[profile.ClusterCA], fixture.Must(fixture.Must(profile.Lookup("server", profile.Leaf)).Spec(profile.Inputs{SANs: []string{"127.0.0.1"}})))
+	serving := fixture.Sign(cluster[profile.ClusterCA], fixture.Must(fixture.Must(profile.Lookup("server", profile.Leaf)).Spec(profile.Inputs{SANs: input.Known([]string{"127.0.0.1"})})))
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		w.WriteHeader(http.StatusConflict)
 		_, _ = fmt.Fprintf(w, "%s|%s|%s|%s", request.TLS.PeerCertificates[0].Subject.CommonName, request.RequestURI, request.Header.Get("Content-Type"), fixture.Must(io.ReadAll(request.Body)))
