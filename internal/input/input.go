@@ -1,8 +1,8 @@
 // Package input reads what people type and save: PEM, host names, endpoints and durations.
 // Every spelling of one thing gives the same value.
 //
-// Start with ParseSANs, ParseEndpoint, ParseDuration or DecodePEM. What a PEM block means is
-// the business of package pki. Errors name the cause and the remedy, and never hold a secret.
+// Start with ParseSANs, ParseEndpoint, ParseDuration or DecodePEM, and for an object with Type.Decode.
+// What a PEM block means is the business of package pki. Errors name the cause and the remedy, and never hold a secret.
 package input
 
 import (
