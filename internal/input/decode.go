@@ -123,8 +123,8 @@ func (d *decoder) decodeObject(t Type, value Value) Value {
 	isResource := slices.ContainsFunc(t.resourceMarks, func(mark string) bool { _, has := value.Fields()[mark]; return has })
 	var misspelt []string
 	for _, name := range value.Names() {
-		// A resource too can have a slip, from merge().
-		if _, declared := t.attributes[name]; declared || isResource && nearest(name, names) == "" {
+		// A resource too can have a slip, from merge(). Two edits away are its own, such as private_key_pem_wo.
+		if _, declared := t.attributes[name]; declared || slices.Contains(t.passedOver, name) || isResource && nearest(name, names, 1) == "" {
 			continue
 		}
 		d.refuseAt(step{into: t, name: name}, "there is no such attribute; "+Suggest(name, names))

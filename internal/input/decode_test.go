@@ -91,10 +91,10 @@ func TestOneSlipInEveryNodeIsAShortError(t *testing.T) {
 }
 
 func TestAWholeResourceFits(t *testing.T) {
-	ca := input.Object(input.Attributes{"cert_pem": input.String(), "key_uri": input.String().Optional()}).OrResourceWith("validity_end_time")
-	written := input.MapValue(input.Fields{"cert_pem": input.TextValue("x"), "common_name": {}})
+	ca := input.Object(input.Attributes{"cert_pem": input.String(), "key_uri": input.String().Optional()}).OrResourceWith("validity_end_time").PassingOver("public_key_pem")
+	written := input.MapValue(input.Fields{"cert_pem": input.TextValue("x"), "ca_cert_pem": {}, "public_key_pem": {}})
 	_, err := ca.Decode("ca", written)
-	fixture.Refused(t, err, "ca.common_name")
+	fixture.Equal(t, "the error", fmt.Sprint(err), "ca.ca_cert_pem: there is no such attribute; write cert_pem")
 	whole := written.With(input.UnknownValue(), "validity_end_time")
 	got, err := ca.Decode("ca", whole)
 	fixture.OK(t, err)

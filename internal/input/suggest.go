@@ -22,7 +22,13 @@ func Meant(name string, known []string) string {
 			return other
 		}
 	}
-	if meant := nearest(name, known); meant != "" {
+	// Two letters that changed places count as two edits, which would turn a short word into any other.
+	const shortName = 4
+	edits := 2
+	if len(name) <= shortName {
+		edits = 1
+	}
+	if meant := nearest(name, known, edits); meant != "" {
 		return meant
 	}
 	// A word too few or too many, as in private_key for private_key_pem.
@@ -34,19 +40,12 @@ func Meant(name string, known []string) string {
 	return ""
 }
 
-// nearest returns the known name from which name is a slip of the fingers away, or nothing.
-func nearest(name string, known []string) string {
-	const (
-		longestName = 64
-		// Two letters that changed places count as two edits, which would turn a short word into any other.
-		shortName = 4
-	)
-	name, best, most := fold(name), "", 2
+// nearest returns the known name that is fewest edits away, or nothing if each is over the most.
+func nearest(name string, known []string, most int) string {
+	const longestName = 64
+	name, best := fold(name), ""
 	if len(name) > longestName {
 		return ""
-	}
-	if len(name) <= shortName {
-		most = 1
 	}
 	for _, other := range slices.Sorted(slices.Values(known)) {
 		if distance := levenshtein.Distance(name, fold(other), nil); distance <= most {
@@ -63,7 +62,7 @@ func fold(name string) string {
 
 // confusions has, by folded name, our words for what other tools call so.
 func confusions() map[string][]string {
-	addresses, userData, privateKey := []string{"addresses", "host"}, []string{"base_config"}, []string{"private_key_pem"}
+	addresses, userData, privateKey, bastion := []string{"addresses", "host"}, []string{"base_config"}, []string{"private_key_pem"}, []string{"bastion"}
 	return map[string][]string{
 		"ip": addresses, "ips": addresses, "ipaddress": addresses, "ipaddresses": addresses, "ipv4address": addresses, "privateip": addresses,
 		"nodeip": addresses, "address": addresses, "host": addresses, "hostname": addresses, "sans": addresses, "dnsnames": addresses,
@@ -73,6 +72,8 @@ func confusions() map[string][]string {
 		"crt": {"cert_pem"}, "certificate": {"cert_pem"}, "certificatepem": {"cert_pem"}, "tlscrt": {"cert_pem"},
 		"writefiles": {"extra_files"}, "permissions": {"file_modes"}, "kubeletargs": {"kubelet_extra_args"},
 		"ttl": {"token_validity"}, "tokenttl": {"token_validity"}, "audience": {"audiences"}, "aud": {"audiences"}, "iss": {"issuer"},
+		"bastionhost": bastion, "bastionhostkey": bastion, "bastionport": bastion, "bastionuser": bastion, "bastionprivatekey": bastion,
+		"bastioncertificate": bastion, "jumphost": bastion, "proxyjump": bastion,
 		"step": {"phase"}, "stage": {"phase"}, "gen": {"generation"},
 	}
 }

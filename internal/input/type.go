@@ -17,6 +17,7 @@ type Type struct {
 	attributes Attributes
 	// resourceMarks are attributes by which a whole resource is told from what a person wrote.
 	resourceMarks []string
+	passedOver    []string
 	optional      bool
 	fallback      Value
 }
@@ -61,6 +62,12 @@ func (t Type) Default(value Value) Type {
 // attributes, which must be outputs that nobody would write. Its further attributes are passed over.
 func (t Type) OrResourceWith(marks ...string) Type {
 	t.resourceMarks = marks
+	return t
+}
+
+// PassingOver lets an object have these attributes too, which say nothing that its own do not.
+func (t Type) PassingOver(names ...string) Type {
+	t.passedOver = names
 	return t
 }
 
