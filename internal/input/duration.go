@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/big"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -21,7 +22,28 @@ const (
 
 var (
 	durationTerm = regexp.MustCompile(`^(\d+(?:\.\d+)?)\s*([a-zA-Z]*)\s*`)
+	minutesTerm  = regexp.MustCompile(`\d+(?:\.\d+)?[ \t]*[mM]`)
 )
+
+// ParseLife is ParseDuration for a credential's life or its renewal window. People give those in
+// months, so "m" is taken for minutes only beside hours or seconds.
+func ParseLife(text string) (time.Duration, error) {
+	text = Trim(text)
+	asMinutes, err := ParseDuration(strings.ToLower(text))
+	if err != nil || asMinutes == 0 || !strings.ContainsAny(text, "mM") || strings.ContainsAny(text, "hHsS") {
+		return ParseDuration(text)
+	}
+	const daysInMonth = 30
+	asMonths, err := ParseDuration(minutesTerm.ReplaceAllStringFunc(text, func(term string) string {
+		count, _ := strconv.ParseFloat(strings.TrimRight(term, "mM \t"), 64) // the pattern admits decimals only
+		return strconv.FormatFloat(count*daysInMonth, 'f', 0, 64) + "d"
+	}))
+	months := `months as days, such as "360d"`
+	if err == nil {
+		months = fmt.Sprintf("%q for months", renewal.FormatDuration(asMonths))
+	}
+	return 0, fmt.Errorf("%q could mean minutes or months; write %q for minutes, or %s", text, renewal.FormatDuration(asMinutes), months)
+}
 
 // ParseDuration reads a whole number of seconds written as "90d", "1h30m" or "1.5y".
 func ParseDuration(text string) (time.Duration, error) {
@@ -43,7 +65,7 @@ func ParseDuration(text string) (time.Duration, error) {
 		case term[2] == "":
 			return 0, fmt.Errorf("%q has a number without a unit; %s", text, durationHint)
 		case term[2] == "M":
-			return 0, fmt.Errorf(`%q could mean minutes or months; write "m" for minutes, and months as days ("30d")`, text)
+			return 0, fmt.Errorf(`%q could mean minutes or months; write minutes as in "5m0s", and months as days ("30d")`, text)
 		case !known:
 			return 0, fmt.Errorf("%q has the unknown unit %q; %s", text, term[2], durationHint)
 		}

@@ -28,8 +28,25 @@ func TestParseDuration(t *testing.T) {
 	}
 }
 
+func TestMinutesInALifeNeedHoursOrSeconds(t *testing.T) {
+	for text, want := range map[string]time.Duration{
+		"12m0s": 12 * time.Minute, "1h30m": 90 * time.Minute, "0H 5m": 5 * time.Minute, "0m": 0, "360d": 360 * renewal.Day, "1d5m0s": renewal.Day + 5*time.Minute,
+	} {
+		got, err := input.ParseLife(text)
+		fixture.OK(t, err)
+		fixture.Equal(t, text, got, want)
+	}
+	for text, phrases := range map[string][]string{
+		"12m": {`"12m0s" for minutes`, `"360d" for months`}, " 1 M\n": {`"1m0s"`, `"30d"`}, "1.5m": {`"1m30s"`, `"45d"`}, "1y6m": {`"365d6m0s"`, `"545d"`},
+		"6m15d": {`"195d"`}, "43200m": {`"30d" for minutes`, "months as days"}, "1h6M": {"minutes or months"}, "12mo": {`unknown unit "mo"`},
+	} {
+		_, err := input.ParseLife(text)
+		fixture.Refused(t, err, phrases...)
+	}
+}
+
 func FuzzParseDuration(f *testing.F) {
-	for _, seed := range []string{"90d", "1h30m", "1.5y", "08s", "1e9s", "100y1s", "0.0000001y"} {
+	for _, seed := range []string{"90d", "1h30m", "1.5y", "08s", "1e9s", "5m", "1d5m", "100y1s", "0.0000001y"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -40,6 +57,6 @@ func FuzzParseDuration(f *testing.F) {
 		if d < 0 || d > input.MaxDuration {
 			t.Fatalf("%q gives %v", text, d)
 		}
-		fixture.Equal(t, "round trip", fixture.Must(input.ParseDuration(renewal.FormatDuration(d))), d)
+		fixture.Equal(t, "round trip", fixture.Must(input.ParseLife(renewal.FormatDuration(d))), d)
 	})
 }

@@ -29,7 +29,8 @@ type validity struct {
 
 func validityAttributes(defaults renewal.Defaults, onChange string) attributes {
 	return attributes{
-		"validity_period": argument(fmt.Sprintf("How long it is valid, in `s`, `m`, `h`, `d` or `y` (365 days), such as `\"90d\"` or `\"1h30m\"`. Default `%s`.%s",
+		"validity_period": argument(fmt.Sprintf("How long it is valid, in `s`, `m`, `h`, `d` or `y` (365 days), such as `\"90d\"` or `\"1h30m\"`. "+
+			"Minutes alone could be taken for months, so write them as `\"12m0s\"`. Default `%s`.%s",
 			renewal.FormatDuration(defaults.Life), onChange)),
 		"validity_start_time": output("Start of the validity (RFC 3339), five minutes before it was issued."),
 		"validity_end_time":   output("End of the validity (RFC 3339). A certificate never outlives its issuer."),
@@ -41,7 +42,7 @@ func (l *validity) wantLife(w *credential.Wanted, defaults renewal.Defaults, r *
 	if !given(l.ValidityPeriod) {
 		return
 	}
-	life, err := input.ParseDuration(l.ValidityPeriod.ValueString())
+	life, err := input.ParseLife(l.ValidityPeriod.ValueString())
 	if r.check("validity_period", err) && life == 0 {
 		r.refuse("validity_period", "a life of zero has expired when it starts; give a longer one, or leave the argument out")
 	}
@@ -83,7 +84,7 @@ func (t *timing) wantTiming(w *credential.Wanted, defaults renewal.Defaults, r *
 	if !given(t.EarlyRenewal) {
 		return
 	}
-	early, err := input.ParseDuration(t.EarlyRenewal.ValueString())
+	early, err := input.ParseLife(t.EarlyRenewal.ValueString())
 	if r.check("early_renewal", err) {
 		w.Policy.Early = &early
 	}

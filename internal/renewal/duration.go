@@ -30,8 +30,9 @@ func FormatDuration(d time.Duration) string {
 			d %= lengths[unit]
 		}
 	}
-	if text.Len() == 0 {
-		return "0s"
+	// Alone, or after days, "m" could be months, and a life that is written so is refused.
+	if text.Len() == 0 || strings.HasSuffix(text.String(), "m") && !strings.Contains(text.String(), "h") {
+		text.WriteString("0s")
 	}
 	return text.String()
 }

@@ -105,5 +105,5 @@ func TestRolloutBootstrapsEtcdHosts(t *testing.T) {
 		r.waitUntilReady()
 		fixture.Equal(t, "the cluster's identity", readIdentity(), identity)
 	})
-	r.outlivesExpiry(arguments{"validity_period": `"2m"`, "init_node": "null"}, arguments{"validity_period": `"365d"`})
+	r.outlivesExpiry(arguments{"validity_period": `"2m0s"`, "init_node": "null"}, arguments{"validity_period": `"365d"`})
 }

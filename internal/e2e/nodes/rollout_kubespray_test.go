@@ -132,5 +132,5 @@ func TestKubespraysLayoutWithEtcdHosts(t *testing.T) {
 		r.roll("a renewal of the CAs", arguments{"ca_validity_period": `"9y"`})
 		r.provesFiles()
 	})
-	r.outlivesExpiry(arguments{"validity_period": `"2m"`}, arguments{"validity_period": `"365d"`})
+	r.outlivesExpiry(arguments{"validity_period": `"2m0s"`}, arguments{"validity_period": `"365d"`})
 }

@@ -120,7 +120,7 @@ func TestRolloutWithoutCAKeys(t *testing.T) {
 		}
 		r.provePods("w-1")
 	})
-	r.outlivesExpiry(arguments{"validity_period": `"3m"`}, arguments{"validity_period": `"365d"`})
+	r.outlivesExpiry(arguments{"validity_period": `"3m0s"`}, arguments{"validity_period": `"365d"`})
 }
 
 func TestRolloutBootstrapsAndIssuesOnNodes(t *testing.T) {
