@@ -24,7 +24,7 @@ import (
 type Request struct {
 	Parts
 	Role, Format, Platform string
-	// Layout names the installer. Kubespray's names files after NodeName and ControlPlaneNames.
+	// Layout names the installer. Some name files after NodeName and ControlPlaneNames.
 	Layout, NodeName  string
 	ControlPlaneNames []string
 	BaseConfig        string

@@ -115,8 +115,8 @@ func (r Request) placeholders(places layout.Layout, role layout.Role) []File {
 
 // checkNamed is apart from settings, since a name that is not known yet is empty.
 func (s settings) checkNamed() error {
-	if s.layout.Name == layout.KubesprayName && s.role != layout.Worker && s.layout.Node == "" {
-		return input.Blame("node_name", "Kubespray names etcd's files after the node; give its name in the inventory")
+	if s.layout.Naming.EtcdFilesByNode && s.role != layout.Worker && s.layout.Node == "" {
+		return input.Blame("node_name", "%s's layout names etcd's files after the node; give its name in the inventory", s.layout.Name)
 	}
 	return nil
 }
@@ -131,10 +131,10 @@ func (r Request) places() (layout.Layout, error) {
 		argument := []string{"node_name", "control_plane_names"}[min(i, 1)]
 		switch {
 		case name == "":
-		case places.Name != layout.KubesprayName:
-			return places, input.Blame(argument, "%s's layout names no file after a node; remove it, or set layout = %q", places.Name, layout.KubesprayName)
+		case !places.Naming.EtcdFilesByNode:
+			return places, input.Blame(argument, "%s's layout names no file after a node; remove it, or correct the layout", places.Name)
 		case !input.IsSubdomain(strings.ReplaceAll(strings.ToLower(name), "_", "-")):
-			return places, input.Blame(argument, "%s is not the name of a host; give the name in Kubespray's inventory", input.Quote(name))
+			return places, input.Blame(argument, "%s is not the name of a host; give the name in the installer's inventory", input.Quote(name))
 		}
 	}
 	return places, nil
@@ -173,15 +173,14 @@ func (r Request) extras() ([]userdata.File, error) {
 		if len(file.Content) > userdata.MaxInput {
 			return nil, input.Blame("extra_files", "%q has %d bytes, over the limit of 1 MiB; have the node download it", path, len(file.Content))
 		}
-		if strings.Contains(file.Content, "PRIVATE KEY-----") || strings.Contains(file.Content, "client-key-data") {
-			file.Mode = layout.SecretMode
-		}
 		if text := r.FileModes[path]; text != "" {
 			mode, err := strconv.ParseUint(input.Trim(text), 8, 32)
 			if err != nil || mode > uint64(fs.ModePerm) {
 				return nil, input.Blame("file_modes", "%s is not a mode for %q; write octal digits from \"0000\" to \"0777\", such as \"0600\"", input.Quote(text), path)
 			}
 			file.Mode = fs.FileMode(mode)
+		} else if holdsSecret(file.Content) {
+			file.Mode = layout.SecretMode
 		}
 		files = append(files, file)
 	}

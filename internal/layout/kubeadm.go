@@ -29,7 +29,7 @@ func kubeadmIn(dir string) Layout {
 	}
 
 	return Layout{
-		Name: KubeadmName, PKIDir: dir, Running: runByKubeadm(),
+		Name: KubeadmName, ServiceCIDR: profile.DefaultServiceCIDR, PKIDir: dir, Running: runByKubeadm(),
 		CAs: []CA{
 			{
 				Name: profile.ClusterCA, Roles: kubelets,

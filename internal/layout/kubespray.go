@@ -21,6 +21,7 @@ func Kubespray(node Node) Layout {
 		return File{Path: KubesprayEtcdDir + "/" + name + ".pem", Mode: etcdMode, Owner: "etcd:root", Flags: flags}
 	}
 	l := kubeadmIn(KubesprayPKIDir)
+	l.ServiceCIDR, l.Naming = "10.233.0.0/18", Naming{EtcdFilesByNode: true, SharedSANs: true, LocalBalancer: true}
 	l.Name, l.Node, l.EtcdUnit, l.Running = KubesprayName, node.Name, true, runByKubespray()
 	for i, ca := range l.CAs {
 		if ca.Name == profile.EtcdCA {

@@ -88,6 +88,10 @@ type Layout struct {
 	Name string
 	// Node is the name that some of the paths hold, if any do.
 	Node string
+	// ServiceCIDR is the service range of a cluster that was given none.
+	ServiceCIDR string
+	// Naming says which names its files and certificates bear.
+	Naming Naming
 	// PKIDir is kubeadm's certificatesDir.
 	PKIDir string
 	// EtcdUnit says that etcd is the systemd unit of that name, and nothing that kubeadm knows of.

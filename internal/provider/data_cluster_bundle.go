@@ -34,7 +34,7 @@ func bundleArguments() attributes {
 		"format":              argument("`cloud-init` (default), `ignition` or `shell`."),
 		"platform":            argument("Encodes the user-data for a cloud, and refuses it if it is over that cloud's limit: " + codeList(platforms) + "."),
 		"base_config":         secret(argument("Your own cloud-config, Ignition config or shell script, in the same `format`, to merge the files into.")),
-		"extra_files":         secretMap(mapArgument("More files, as absolute path to content. Their mode is 0644, or 0600 if they hold a private key.")),
+		"extra_files":         secretMap(mapArgument("More files, as absolute path to content. Their mode is 0644, or 0600 if they [hold a key, a token or a login](../guides/user-data.md#modes).")),
 		"file_modes":          mapArgument("Other modes for paths in `extra_files`, such as `\"0755\"`."),
 	}
 }
