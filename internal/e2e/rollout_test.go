@@ -167,14 +167,9 @@ func TestARolloutsOtherArguments(t *testing.T) {
 		fixture.Says(t, c.Must("apply", "-auto-approve"), "The rollout is paused")
 		fixture.Equal(t, "what a paused rollout did", s.Events(), nil)
 
-		stopped := s.serve(t, nil)
-		stopped.Stop()
-		c.Config(rolledOut(renamed, arguments{
-			"ssh":       `{ private_key_pem = var.ssh_key, accept_new_host_keys = true, bastion = { host = "` + stopped.Address + `" } }`,
-			"lifecycle": "{ ignore_changes = [ssh] }", "detect_drift": "true",
-		}))
+		c.Config(rolledOut(renamed, arguments{"lifecycle": "{ ignore_changes = [ssh] }", "detect_drift": "true"}))
 		c.Must("apply", "-auto-approve")
-		fixture.Equal(t, "deliveries by the route that the plan kept", s.Deliveries(), []string{"cp-1"})
+		fixture.Equal(t, "deliveries by a route that the plan did not see", s.Deliveries(), []string{"cp-1"})
 
 		c.Config(rolledOut(renamed, arguments{
 			"ssh": "null", "command": `["sh", "-c", "echo no way to $K8SPKI_NODE at $K8SPKI_ADDRESS"]`,

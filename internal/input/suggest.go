@@ -32,7 +32,9 @@ func Meant(name string, known []string) string {
 		return meant
 	}
 	// A word too few or too many, as in private_key for private_key_pem.
-	within := func(part, whole string) bool { return strings.Contains("_"+whole+"_", "_"+part+"_") }
+	within := func(part, whole string) bool {
+		return strings.HasPrefix(whole, part+"_") || strings.HasSuffix(whole, "_"+part)
+	}
 	related := slices.DeleteFunc(slices.Clone(known), func(other string) bool { return !within(name, other) && !within(other, name) })
 	if len(related) == 1 {
 		return related[0]
@@ -67,7 +69,7 @@ func confusions() map[string][]string {
 		"ip": addresses, "ips": addresses, "ipaddress": addresses, "ipaddresses": addresses, "ipv4address": addresses, "privateip": addresses,
 		"nodeip": addresses, "address": addresses, "host": addresses, "hostname": addresses, "sans": addresses, "dnsnames": addresses,
 		"userdata": userData, "cloudinit": userData, "cloudconfig": userData, "customdata": userData, "ignition": userData,
-		"key": privateKey, "keypem": privateKey, "tlskey": privateKey, "identityfile": privateKey,
+		"key": privateKey, "keys": privateKey, "keypem": privateKey, "tlskey": privateKey, "identityfile": privateKey,
 		"username": {"user"}, "login": {"user"}, "hostkey": {"known_hosts"}, "hostkeys": {"known_hosts"},
 		"crt": {"cert_pem"}, "certificate": {"cert_pem"}, "certificatepem": {"cert_pem"}, "tlscrt": {"cert_pem"},
 		"writefiles": {"extra_files"}, "permissions": {"file_modes"}, "kubeletargs": {"kubelet_extra_args"},

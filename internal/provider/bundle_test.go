@@ -119,11 +119,11 @@ func TestDataSourcesAndEphemeralResourcesGiveTheSameResult(t *testing.T) {
 func TestTheBundleFunctionChecksItsArgument(t *testing.T) {
 	acctest.Each(t, func(_ *testing.T, c *testCase) {
 		for argument, phrase := range map[string]string{
-			`{ ca_cert = {} }`: `"ca_cert" is not an argument of a bundle; use base_config, ca_certs`,
-			`"worker"`:         "node must be a map or an object",
-			`{ ca_certs = { cluster = k8spki_ca.ca } }`:               `node["ca_certs"]["cluster"] must be a string`,
-			`{ certificates = k8spki_ca.ca }`:                         `node["certificates"] must be a list`,
-			`{ kubeconfigs = [{ profile = 1 }] }`:                     `node["kubeconfigs"][0]["profile"] must be a string`,
+			`{ ca_cert = {} }`: "node.ca_cert: there is no such attribute; write ca_certs",
+			`"worker"`:         "node: it must be an object",
+			`{ ca_certs = { cluster = k8spki_ca.ca } }`:               `node.ca_certs["cluster"]: it must be a string`,
+			`{ certificates = k8spki_ca.ca }`:                         "node.certificates: it must be a list",
+			`{ kubeconfigs = [{ profile = [] }] }`:                    "node.kubeconfigs[0].profile: it must be a string",
 			`{ role = "worker" }`:                                     `set ca_certs["cluster"]`,
 			`{ role = "master", ca_certs = ` + theLater + `.output }`: "is not a role",
 		} {

@@ -2,13 +2,18 @@ package provider
 
 import (
 	"context"
+	"maps"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	datasourceschema "github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
 	ephemeralschema "github.com/hashicorp/terraform-plugin-framework/ephemeral/schema"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
 )
 
 // computationModel is the model M of something that is worked out afresh in every run.
@@ -88,14 +93,59 @@ func (c asEphemeral[M, P]) Schema(_ context.Context, _ ephemeral.SchemaRequest, 
 		Attributes:          map[string]ephemeralschema.Attribute{},
 	}
 	for name, attribute := range c.attributes() {
-		resp.Schema.Attributes[name] = attribute
+		if resp.Schema.Attributes[name] = attribute; holdsObjects(attribute) {
+			resp.Schema.Attributes[name] = strict(attribute)
+		}
 	}
 }
 
+// typed is the configuration as the model reads it.
+func (c asEphemeral[M, P]) typed(ctx context.Context, config tfsdk.Config, r *report) tfsdk.Config {
+	declared, values := schema.Schema{Attributes: c.attributes()}, attributeValues(config.Raw)
+	for name, attribute := range declared.Attributes {
+		if holdsObjects(attribute) {
+			var value types.Dynamic
+			r.Append(config.GetAttribute(ctx, path.Root(name), &value)...)
+			raw, err := decodeStrictly(ctx, name, attribute, value)
+			values[name] = raw
+			r.check(name, err)
+		}
+	}
+	return tfsdk.Config{Schema: declared, Raw: tftypes.NewValue(declared.Type().TerraformType(ctx), values)}
+}
+
 func (c asEphemeral[M, P]) ValidateConfig(ctx context.Context, req ephemeral.ValidateConfigRequest, resp *ephemeral.ValidateConfigResponse) {
-	resp.Diagnostics = c.validate(ctx, req.Config)
+	var r report
+	if config := c.typed(ctx, req.Config, &r); !r.HasError() {
+		r.Append(c.validate(ctx, config)...)
+	}
+	resp.Diagnostics = r.Diagnostics
 }
 
 func (c asEphemeral[M, P]) Open(ctx context.Context, req ephemeral.OpenRequest, resp *ephemeral.OpenResponse) {
-	resp.Diagnostics = c.run(ctx, req.Config, resp.Result.Set)
+	var r report
+	defer func() { resp.Diagnostics = r.Diagnostics }()
+	config := c.typed(ctx, req.Config, &r)
+	result := tfsdk.EphemeralResultData(config)
+	if !r.HasError() {
+		r.Append(c.run(ctx, config, result.Set)...)
+	}
+	if r.HasError() {
+		return
+	}
+	// Terraform wants each argument back as it was written.
+	values, written := attributeValues(result.Raw), attributeValues(req.Config.Raw)
+	for name, attribute := range c.attributes() {
+		if holdsObjects(attribute) {
+			values[name] = written[name]
+		}
+	}
+	resp.Result.Raw = tftypes.NewValue(resp.Result.Schema.Type().TerraformType(ctx), values)
+}
+
+// attributeValues returns a copy of those of a whole configuration or result.
+func attributeValues(object tftypes.Value) map[string]tftypes.Value {
+	var values map[string]tftypes.Value
+	_ = object.As(&values) // it is an object
+	return maps.Clone(values)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/function"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
@@ -69,19 +70,14 @@ func withBlame(err error) error {
 	return err
 }
 
+// bundleParameter leaves it to package bundle to say which CAs are missing.
+func bundleParameter() schema.Attribute {
+	return schema.SingleNestedAttribute{Required: true, Attributes: merge(partsAttributes(), bundleArguments(), attributes{"ca_certs": mapArgument("")})}
+}
+
 // readBundle also returns the argument in the form of its type. While that is unknown, the inputs are empty.
 func readBundle(ctx context.Context, node types.Dynamic, arguments types.ObjectType) (in bundleInputs, raw tftypes.Value, err error) {
-	if raw, err = node.ToTerraformValue(ctx); err != nil || !raw.IsKnown() {
-		return in, raw, err
-	}
-	var given map[string]tftypes.Value
-	_ = raw.As(&given) // convert reports what is not an object
-	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if _, exists := arguments.AttrTypes[name]; !exists {
-			return in, raw, fmt.Errorf("%s is not an argument of a bundle; use %s", input.Quote(name), input.List(slices.Sorted(maps.Keys(arguments.AttrTypes))))
-		}
-	}
-	if raw, err = convert(raw, arguments.TerraformType(ctx), "node"); err == nil {
+	if raw, err = decodeStrictly(ctx, "node", bundleParameter(), node); err == nil && raw.IsKnown() {
 		err = readObject(ctx, arguments, raw, &in)
 	}
 	return in, raw, err

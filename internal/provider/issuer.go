@@ -13,13 +13,13 @@ func issuerAttribute(description string, stored bool) schema.SingleNestedAttribu
 	return schema.SingleNestedAttribute{
 		Required:            true,
 		MarkdownDescription: description + " A whole `k8spki_ca` fits, and so does a CA from elsewhere with its key from an ephemeral value.",
-		Attributes: attributes{
+		Attributes: merge(mistakesFor("private_key_pem", "private_key"), mistakesFor(keyURIArgument, "key_url"), attributes{
 			"cert_pem":        required("The CA's certificate. Its parents and cross-signed copies may follow it; all of them are checked."),
 			"private_key_pem": signingKey("The CA's key. It is checked against the certificate and used to sign, and never stored.", stored),
 			keyURIArgument:    argument("In place of `private_key_pem`: the CA's key in a key store (" + keyURIForms + "), or an issuer of Vault's PKI engine (`vaultpki://`)."),
 			"profile": argument("Do not set this. A leaf or a kubeconfig given in a CA's place brings its own along, " +
 				"which stops the plan even before that certificate exists."),
-		},
+		}),
 	}
 }
 
@@ -61,7 +61,8 @@ func readIssuerCerts(r *report, ca types.Object) pki.Certificates {
 func requireIssuerKey(r *report, ca types.Object) {
 	if !ca.IsNull() && childString(ca, "private_key_pem").IsNull() && childString(ca, keyURIArgument).IsNull() {
 		r.refuse("ca.private_key_pem", "signing needs the CA's key, which is not given; a k8spki_ca with private_key_pem_wo does not store it, "+
-			"so write ca = { cert_pem = …, private_key_pem = … }, or set key_uri for a key in a store. In the cluster module, give it in existing_cas or signing_keys")
+			"so write ca = { cert_pem = …, private_key_pem = … }, or set key_uri for a key in a store. In the cluster module, give it in existing_cas or signing_keys. "+
+			"If you gave it, check the spelling: Terraform drops an attribute of ca that it does not know")
 	}
 }
 

@@ -18,7 +18,7 @@ func accountAttribute(stored bool) schema.SingleNestedAttribute {
 	return schema.SingleNestedAttribute{
 		Optional:            true,
 		MarkdownDescription: "Identity: a service-account token, minted offline. It renews like a certificate, and deleting the account revokes it.",
-		Attributes: attributes{
+		Attributes: merge(accountMistakes(), attributes{
 			"namespace": required("The account's namespace."),
 			"name":      required("The account's name."),
 			"uid":       required("The account's `metadata.uid`, which the API server picks when the account is created."),
@@ -27,13 +27,20 @@ func accountAttribute(stored bool) schema.SingleNestedAttribute {
 			"signing_key": schema.SingleNestedAttribute{
 				Required:            true,
 				MarkdownDescription: "The cluster's service-account key. A whole `k8spki_service_account_key` fits.",
-				Attributes: attributes{
+				Attributes: merge(mistakesFor("private_key_pem", "private_key"), attributes{
 					"public_key_pem":  required("The public key."),
 					"private_key_pem": signingKey("The private key. It is checked against the public key and used to sign, and never stored.", stored),
-				},
+				}),
 			},
-		},
+		}),
 	}
+}
+
+// accountMistakes would each give a token that no API server takes, or one that lives too long.
+func accountMistakes() attributes {
+	life := misplaced("set validity_period beside service_account, not within it")
+	return merge(mistakesFor("issuer", "iss", "issuer_url", "service_account_issuer"), mistakesFor("audiences", "aud", "audience", "api_audiences"),
+		attributes{"validity_period": life, "expiration_seconds": life})
 }
 
 var uidForm = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)

@@ -22,20 +22,24 @@ func partsAttributes() attributes {
 		"service_account_public_keys": listArgument("Further public keys whose tokens are accepted, during a rotation."),
 		"certificates": schema.ListNestedAttribute{
 			Optional: true, Sensitive: true, MarkdownDescription: "Leaves, one for each profile. Whole `k8spki_leaf_cert` resources fit.",
-			NestedObject: schema.NestedAttributeObject{Attributes: attributes{
+			NestedObject: schema.NestedAttributeObject{Attributes: merge(mistakesFor("cert_pem", "cert"), mistakesFor("private_key_pem", "private_key"), placeMistake(), attributes{
 				"profile":         argument("The profile, which says what file it is. Required."),
 				"cert_pem":        argument("The certificate, and any intermediates after it. Required."),
 				"private_key_pem": argument("Its key. Required."),
-			}},
+			})},
 		},
 		"kubeconfigs": schema.ListNestedAttribute{
 			Optional: true, Sensitive: true, MarkdownDescription: "Kubeconfigs, one for each profile. Whole `k8spki_kubeconfig` resources fit.",
-			NestedObject: schema.NestedAttributeObject{Attributes: attributes{
+			NestedObject: schema.NestedAttributeObject{Attributes: merge(mistakesFor("kubeconfig_raw", "kubeconfig"), placeMistake(), attributes{
 				"profile":        argument("The profile, which says what file it is. Required."),
 				"kubeconfig_raw": argument("The file. Required."),
-			}},
+			})},
 		},
 	}
+}
+
+func placeMistake() attributes {
+	return attributes{"path": misplaced("the profile decides the path, and extra_files takes other files")}
 }
 
 type partsModel struct {

@@ -11,19 +11,19 @@ import (
 )
 
 type rolloutModel struct {
-	Cluster       types.Object `tfsdk:"cluster"`
-	Addresses     types.Map    `tfsdk:"addresses"`
-	PoolAddresses types.Map    `tfsdk:"pool_addresses"`
-	SSH           types.Object `tfsdk:"ssh"`
-	Command       types.List   `tfsdk:"command"`
-	Bootstrap     types.Bool   `tfsdk:"bootstrap"`
-	Triggers      types.Map    `tfsdk:"triggers"`
-	Workloads     types.String `tfsdk:"workloads"`
-	MaxParallel   types.Int64  `tfsdk:"max_parallel"`
-	Timeout       types.String `tfsdk:"timeout"`
-	DetectDrift   types.Bool   `tfsdk:"detect_drift"`
-	Nodes         types.Map    `tfsdk:"nodes"`
-	FinishedAt    types.String `tfsdk:"finished_at"`
+	Cluster       types.Object  `tfsdk:"cluster"`
+	Addresses     types.Map     `tfsdk:"addresses"`
+	PoolAddresses types.Map     `tfsdk:"pool_addresses"`
+	SSH           types.Dynamic `tfsdk:"ssh"`
+	Command       types.List    `tfsdk:"command"`
+	Bootstrap     types.Bool    `tfsdk:"bootstrap"`
+	Triggers      types.Map     `tfsdk:"triggers"`
+	Workloads     types.String  `tfsdk:"workloads"`
+	MaxParallel   types.Int64   `tfsdk:"max_parallel"`
+	Timeout       types.String  `tfsdk:"timeout"`
+	DetectDrift   types.Bool    `tfsdk:"detect_drift"`
+	Nodes         types.Map     `tfsdk:"nodes"`
+	FinishedAt    types.String  `tfsdk:"finished_at"`
 }
 
 // rollout translates the arguments, with rollout.Unknown for what is not known yet.

@@ -7,6 +7,7 @@ import (
 
 func rolloutSchema() schema.Schema {
 	return schema.Schema{
+		Version: 1,
 		MarkdownDescription: "Brings running nodes to what the cluster module says, and finishes each change inside the cluster. With it a renewal, a new API name " +
 			"and each phase of a rotation are one apply. It touches only nodes whose files changed, and destroying it touches none. " +
 			"See the [rollout guide](../guides/rollout.md).",

@@ -1,73 +1,85 @@
 package provider
 
 import (
-	"math"
+	"context"
+	"encoding/json"
+	"strconv"
 
+	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/remote/ssh"
 )
 
-func sshAttribute() schema.Attribute {
+// sshAttribute is strict, because an attribute that vanished could make a connection less safe.
+// That makes it write-only as a whole, as its keys must be. The state has no use for the rest.
+func sshAttribute() schema.Attribute { return strict(sshDeclaration()) }
+
+func sshDeclaration() schema.Attribute {
 	return schema.SingleNestedAttribute{
-		Optional: true, MarkdownDescription: "Reach nodes with the provider's own SSH client. Give this or `command`.",
+		Optional: true, MarkdownDescription: "Reach nodes with the provider's own SSH client. Give this or `command`. None of it is stored, so a change to it alone leaves the plan empty.",
 		Attributes: merge(loginAttributes(), attributes{"bastion": schema.SingleNestedAttribute{
 			Optional: true, MarkdownDescription: "A host to go through. What it leaves out, but for `port`, is as for the nodes.",
-			Attributes: merge(loginAttributes(), attributes{"host": argument("A host, or a host and port. Required.")}),
+			Attributes: merge(loginAttributes(), attributes{"host": required("A host, or a host and port.")}),
 		}}),
 	}
 }
 
 func loginAttributes() attributes {
 	return attributes{
-		"user":            argument("Default `root`. Anyone else goes through `sudo -n`."),
-		"port":            schema.Int64Attribute{Optional: true, MarkdownDescription: "For an address that has none. Default 22."},
-		"private_key_pem": signingKey("The key to log in with, in OpenSSH's format or as PEM, without a passphrase.", true),
-		"agent":           flag("Log in with the keys of the agent at `SSH_AUTH_SOCK`."),
-		// Write-only, so that a certificate which is made afresh for each run leaves the plan empty.
-		"certificate":          writeOnlyText("An OpenSSH user certificate for the key, or for one of the agent's."),
+		"user":                 argument("Default `root`. Anyone else goes through `sudo -n`."),
+		"port":                 schema.Int64Attribute{Optional: true, MarkdownDescription: "For an address that has none. Default 22."},
+		"private_key_pem":      signingKey("The key to log in with, in OpenSSH's format or as PEM, without a passphrase.", true),
+		"agent":                schema.BoolAttribute{Optional: true, MarkdownDescription: "Log in with the keys of the agent at `SSH_AUTH_SOCK`."},
+		"certificate":          argument("An OpenSSH user certificate for the key, or for one of the agent's."),
 		"known_hosts":          argument("The content of a `known_hosts` file. Hashed names, patterns, `@cert-authority` and `@revoked` work."),
-		"accept_new_host_keys": flag("Default `false`. With `true`, the key of a host that `known_hosts` lacks is pinned in the state on first use."),
+		"accept_new_host_keys": schema.BoolAttribute{Optional: true, MarkdownDescription: "Default `false`. With `true`, the key of a host that `known_hosts` lacks is pinned in the state on first use."},
 	}
 }
 
-func (m rolloutModel) bastion() types.Object {
-	return child(m.SSH, "bastion", types.ObjectNull(nil), types.ObjectUnknown(nil))
+// UpgradeState reads format 0, which stored ssh but for its keys.
+func (rolloutResource) UpgradeState(context.Context) map[int64]resource.StateUpgrader {
+	return map[int64]resource.StateUpgrader{0: upgradeAttribute("ssh", func(json.RawMessage) (json.RawMessage, error) { return json.RawMessage("null"), nil })}
 }
 
-func (m rolloutModel) sshConfig() (ssh.Config, error) {
-	var (
-		config ssh.Config
-		err    error
-	)
-	if config.Login, err = readLogin(m.SSH, "ssh"); err == nil && given(m.bastion()) {
-		config.Bastion = &ssh.Bastion{Host: maybeText(childString(m.bastion(), "host"))}
-		config.Bastion.Login, err = readLogin(m.bastion(), "ssh.bastion")
+// sshConfig is nil while ssh is null or unknown.
+func (m rolloutModel) sshConfig() (*ssh.Config, error) {
+	settings, err := typeOf(sshDeclaration()).Decode("ssh", toInputValue(m.SSH))
+	if err != nil {
+		return nil, input.Blame("ssh", "%w", err)
+	}
+	if !settings.IsGiven() {
+		return nil, nil //nolint:nilnil // see above
+	}
+	config := new(ssh.Config)
+	if config.Login, err = readLogin(settings, "ssh"); err == nil && settings.Get("bastion").IsGiven() {
+		config.Bastion = &ssh.Bastion{Host: knownText(settings.Get("bastion", "host"))}
+		config.Bastion.Login, err = readLogin(settings.Get("bastion"), "ssh.bastion")
 	}
 	return config, err
 }
 
 // readLogin takes an unknown flag for true, which is never what makes a login invalid.
-func readLogin(object types.Object, argument string) (ssh.Login, error) {
-	text := func(name string) input.Maybe[string] { return maybeText(childString(object, name)) }
-	port := childInt(object, "port")
+func readLogin(settings input.Value, argument string) (ssh.Login, error) {
+	mayBeTrue := func(name string) bool { return settings.Get(name).IsUnknown() || settings.Get(name).IsTrue() }
 	login := ssh.Login{
-		User: text("user"), Port: int(port.ValueInt64()), KnownHosts: text("known_hosts"),
-		PrivateKey: text("private_key_pem"), Certificate: text("certificate"), Agent: mayBeTrue(childBool(object, "agent")),
+		User: knownText(settings.Get("user")), KnownHosts: knownText(settings.Get("known_hosts")),
+		PrivateKey: knownText(settings.Get("private_key_pem")), Certificate: knownText(settings.Get("certificate")), Agent: mayBeTrue("agent"),
 	}
-	if accept := childBool(object, "accept_new_host_keys"); !accept.IsNull() {
-		login.AcceptNewHostKeys = new(mayBeTrue(accept))
+	if !settings.Get("accept_new_host_keys").IsNull() {
+		login.AcceptNewHostKeys = new(mayBeTrue("accept_new_host_keys"))
 	}
-	if given(port) && (port.ValueInt64() < 1 || port.ValueInt64() > math.MaxUint16) {
-		return login, input.Blame(argument+".port", "%d is not a port; use a number from 1 to 65535", port.ValueInt64())
+	if port := settings.Get("port"); port.IsGiven() {
+		number, err := strconv.ParseUint(port.Text(), 10, 16)
+		if err != nil || number == 0 {
+			return login, input.Blame(argument+".port", "%s is not a port; use a number from 1 to 65535", port.Text())
+		}
+		login.Port = int(number)
 	}
 	return login, nil
 }
 
-func maybeText(value types.String) input.Maybe[string] {
-	return input.Maybe[string]{Value: value.ValueString(), Unknown: value.IsUnknown()}
+func knownText(value input.Value) input.Maybe[string] {
+	return input.Maybe[string]{Value: value.Text(), Unknown: value.IsUnknown()}
 }
-
-func mayBeTrue(value types.Bool) bool { return value.IsUnknown() || value.ValueBool() }

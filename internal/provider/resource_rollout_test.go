@@ -28,11 +28,12 @@ const (
 func readRollout(t *testing.T, arguments string) (rolloutModel, rollout.Rollout, *report) {
 	t.Helper()
 	ca := fixture.Must(json.Marshal(fixture.CA("kubernetes").Certs.PEM()))
-	schema := rolloutSchema()
+	schema, typed := rolloutSchema(), rolloutSchema()
+	typed.Attributes["ssh"] = sshDeclaration()
 	raw := fixture.Must(tftypes.ValueFromJSONWithOpts([]byte(`{"cluster": {
 		"generation": 0, "phase": "finish", "pools": {"general": {}}, "cas": {"cluster": `+string(ca)+`, "etcd": `+string(ca)+`, "front-proxy": `+string(ca)+`},
 		"nodes": {"cp-1": {"role": "control-plane", "address": "192.0.2.11"}, "w-1": {"role": "worker", "address": "192.0.2.21"}, "w-2": {"role": "worker", "address": "2001:db8::2"}}
-	}, `+arguments+`}`), schema.Type().TerraformType(t.Context()), tftypes.ValueFromJSONOpts{}))
+	}, `+arguments+`}`), typed.Type().TerraformType(t.Context()), tftypes.ValueFromJSONOpts{}))
 	raw = fixture.Must(tftypes.Transform(raw, func(_ *tftypes.AttributePath, value tftypes.Value) (tftypes.Value, error) {
 		if value.Equal(tftypes.NewValue(tftypes.String, unknownText)) {
 			return tftypes.NewValue(tftypes.String, tftypes.UnknownValue), nil
@@ -65,7 +66,7 @@ func TestARolloutsArgumentsAreChecked(t *testing.T) {
 		anySSH + `, "addresses": {"w-1": "ann@w-1"}`:                          `Invalid addresses: the address of "w-1"`,
 		anySSH + `, "addresses": {"w-1": "[2001:DB8:0::2]:22"}`:               `Invalid addresses: "w-1" and "w-2" are both at [2001:db8::2]:22`,
 		anySSH + `, "pool_addresses": {"general": ["192.0.2.21"]}`:            `Invalid pool_addresses: "w-1" and "general/192.0.2.21" are both at`,
-		`"ssh": {"agent": true, "accept_new_host_keys": true, "bastion": {}}`: "Invalid ssh.bastion.host: the address is empty",
+		`"ssh": {"agent": true, "accept_new_host_keys": true, "bastion": {}}`: "Invalid ssh: ssh.bastion.host: it is required",
 	} {
 		m, work, r := readRollout(t, arguments)
 		_, err := m.route(nil)

@@ -25,18 +25,17 @@ type route struct {
 // route checks ssh or command, and connects to nothing. It passes over what is unknown, so the
 // result is for use only if routeIsKnown.
 func (m rolloutModel) route(pins map[string]string) (route, error) {
+	config, err := m.sshConfig()
 	switch {
-	case m.SSH.IsNull() && m.Command.IsNull():
+	case err != nil:
+		return route{}, err
+	case toInputValue(m.SSH).IsNull() && m.Command.IsNull():
 		return route{}, input.Blame("ssh", "there is no way to reach the nodes; set ssh, or command")
-	case given(m.SSH) && given(m.Command):
+	case config != nil && given(m.Command):
 		return route{}, input.Blame("command", "ssh is set too, and only one can be used; remove one")
-	case given(m.SSH):
-		config, err := m.sshConfig()
-		if err != nil {
-			return route{}, err
-		}
+	case config != nil:
 		config.Pins, config.AgentSocket = pins, ssh.AgentSocket()
-		transport, err := ssh.New(config)
+		transport, err := ssh.New(*config)
 		return route{transport, transport.Pins, transport.Close}, err
 	}
 	other := route{pins: func() map[string]string { return pins }, close: func() {}}
@@ -44,7 +43,6 @@ func (m rolloutModel) route(pins map[string]string) (route, error) {
 		return other, input.Blame("command", "an item is null, and leaving it out would shift the arguments; give it a value, or use compact()")
 	}
 	if words, pending := items(m.Command); given(m.Command) && !pending {
-		var err error
 		if other.Transport, err = command.New(words); err != nil {
 			return other, input.Blame("command", "%w", err)
 		}
@@ -63,16 +61,16 @@ func (m rolloutModel) routeIsKnown(ctx context.Context) bool {
 // command's addresses are its own business.
 func (m rolloutModel) sshAddresses(work rollout.Rollout) (map[string]string, error) {
 	nodes := map[string]string{}
-	port := childInt(m.SSH, "port")
-	if !given(m.SSH) || port.IsUnknown() {
-		return nodes, nil
+	config, err := m.sshConfig()
+	if err != nil || config == nil || toInputValue(m.SSH).Get("port").IsUnknown() {
+		return nodes, err
 	}
 	for _, target := range work.Targets() {
 		argument := "addresses"
 		if strings.Contains(target.Name, "/") {
 			argument = "pool_addresses"
 		}
-		address, err := ssh.ParseAddress(target.Address, int(port.ValueInt64()))
+		address, err := ssh.ParseAddress(target.Address, config.Port)
 		switch other, taken := nodes[address]; {
 		case target.Address == "":
 			return nil, input.Blame(argument, "%s has no address in the module, nor here; add %[1]s = \"HOST\" to addresses", input.Quote(target.Name))
@@ -90,10 +88,14 @@ func (m rolloutModel) sshAddresses(work rollout.Rollout) (map[string]string, err
 // trigger says are new.
 func (m rolloutModel) livePins(work rollout.Rollout, last rolloutMemory) (map[string]string, error) {
 	nodes, err := m.sshAddresses(work)
-	if !given(m.SSH) || err != nil {
+	config, _ := m.sshConfig() // sshAddresses has the error
+	if config == nil || err != nil {
 		return last.Pins, err
 	}
-	bastion, _ := ssh.ParseAddress(childString(m.bastion(), "host").ValueString(), int(childInt(m.bastion(), "port").ValueInt64()))
+	var bastion string
+	if config.Bastion != nil {
+		bastion, _ = ssh.ParseAddress(config.Bastion.Host.Value, config.Bastion.Port)
+	}
 	changed := func(name string) bool {
 		trigger, set := work.Options.Triggers[name]
 		return set && trigger != last.Triggers[name]

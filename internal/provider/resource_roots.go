@@ -25,12 +25,12 @@ type rootsResource struct{}
 func newRoots() resource.Resource { return rootsResource{} }
 
 type rootsModel struct {
-	Roots            types.Map  `tfsdk:"roots"`
-	Running          types.Bool `tfsdk:"running"`
-	AllowTrustChange types.Bool `tfsdk:"allow_trust_change"`
-	Protected        types.Bool `tfsdk:"deletion_protection"`
-	KeyHashes        types.Map  `tfsdk:"key_hashes"`
-	Subjects         types.Map  `tfsdk:"subjects"`
+	Roots            types.Dynamic `tfsdk:"roots"`
+	Running          types.Bool    `tfsdk:"running"`
+	AllowTrustChange types.Bool    `tfsdk:"allow_trust_change"`
+	Protected        types.Bool    `tfsdk:"deletion_protection"`
+	KeyHashes        types.Map     `tfsdk:"key_hashes"`
+	Subjects         types.Map     `tfsdk:"subjects"`
 	guardModel
 }
 
@@ -39,21 +39,11 @@ func (rootsResource) Metadata(_ context.Context, _ resource.MetadataRequest, res
 }
 
 func (rootsResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
-	part := func(description string) schema.StringAttribute {
-		return schema.StringAttribute{Optional: true, WriteOnly: true, MarkdownDescription: description}
-	}
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "Remembers a cluster's roots of trust, which are its CAs' keys and its service-account key, and stops a plan that would give running nodes others. " +
 			"It stores no key. The cluster module has one; with resources of your own, let whatever reaches a node depend on it, so that `-target` cannot leave it out.",
 		Attributes: merge(guardAttributes(), protectionAttribute("Refuses a plan that destroys or removes the resource, instead of warning."), attributes{
-			"roots": schema.MapNestedAttribute{
-				Required: true, WriteOnly: true, Sensitive: true,
-				MarkdownDescription: "The roots, keyed `PURPOSE` or `PURPOSE/GENERATION`. A generation may come or go while another of its purpose stays. " +
-					"A whole `k8spki_ca` or `k8spki_service_account_key` fits, and any one known part is enough to tell the key.",
-				NestedObject: schema.NestedAttributeObject{Attributes: attributes{
-					"cert_pem": part("A CA's certificate."), "public_key_pem": part("The public key."), "private_key_pem": part("The private key."),
-				}},
-			},
+			"roots":              strict(rootsDeclaration()),
 			"running":            schema.BoolAttribute{Required: true, MarkdownDescription: "Whether nodes run that hold these roots. Until then any change passes."},
 			"allow_trust_change": schema.BoolAttribute{Optional: true, MarkdownDescription: "Turns the refusal of a change into a warning. Default `false`."},
 			"key_hashes":         mapOutput("By root: `sha256:` and the hash of its public key. Those of older service-account keys follow, after spaces."),
@@ -62,13 +52,28 @@ func (rootsResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *r
 	}
 }
 
+func rootsDeclaration() schema.Attribute {
+	part := func(description string) schema.StringAttribute {
+		return schema.StringAttribute{Optional: true, WriteOnly: true, MarkdownDescription: description}
+	}
+	return schema.MapNestedAttribute{
+		Required: true, WriteOnly: true, Sensitive: true,
+		MarkdownDescription: "The roots, keyed `PURPOSE` or `PURPOSE/GENERATION`. A generation may come or go while another of its purpose stays. " +
+			"A whole `k8spki_ca` or `k8spki_service_account_key` fits, and any one known part is enough to tell the key.",
+		NestedObject: schema.NestedAttributeObject{Attributes: attributes{
+			"cert_pem": part("A CA's certificate."), "public_key_pem": part("The public key."), "private_key_pem": part("The private key."),
+		}},
+	}
+}
+
 // wanted parses the roots, and sets the outputs that record them.
 func (m *rootsModel) wanted(r *report) credential.Roots {
-	if m.Roots.IsUnknown() {
+	declared := readStrictly[types.Map](r, "roots", rootsDeclaration(), m.Roots)
+	if declared.IsUnknown() {
 		r.refuse("roots", "the names of the roots must be known at plan time; write them out")
 	}
 	roots, hashes, subjects := credential.Roots{}, map[string]attr.Value{}, map[string]attr.Value{}
-	for name, element := range m.Roots.Elements() {
+	for name, element := range declared.Elements() {
 		object, _ := element.(types.Object)
 		root, err := readRoot(object)
 		if err != nil {

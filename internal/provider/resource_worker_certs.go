@@ -2,7 +2,6 @@ package provider
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -27,6 +26,7 @@ func (workerCerts) Metadata(_ context.Context, _ resource.MetadataRequest, resp 
 func (workerCerts) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	file := kubeconfigAttributes(true)
 	resp.Schema = schema.Schema{
+		Version: 1,
 		MarkdownDescription: "The credentials of many named workers in one resource, which plans far faster than two for each. Every node gets what a " +
 			"`k8spki_leaf_cert` of profile `kubelet-server` and a `k8spki_kubeconfig` of profile `kubelet` would give it, and is judged as they are. " +
 			"A change to one node leaves every other's values known and unchanged. The plan has one warning for each reason to reissue, which lists the nodes. " +
@@ -34,13 +34,7 @@ func (workerCerts) Schema(_ context.Context, _ resource.SchemaRequest, resp *res
 		Attributes: merge(algorithmAttribute(pki.Algorithms(), pki.ECDSAP256), timingAttributes(leafDefaults()), attributes{
 			"ca":     issuerAttribute("The cluster's CA.", true),
 			"server": file["server"], "cluster_name": file["cluster_name"], "trusted_ca_pem": file["trusted_ca_pem"],
-			"nodes": schema.MapNestedAttribute{
-				Required:            true,
-				MarkdownDescription: fmt.Sprintf("The workers, at most %d, by their names in lower case.", maxWorkers),
-				NestedObject: schema.NestedAttributeObject{Attributes: attributes{
-					"addresses": listArgument("The IP addresses and further host names of its serving certificate."),
-				}},
-			},
+			"nodes": workerNodesAttribute(),
 			"serving_certificates": schema.BoolAttribute{
 				Optional: true, Computed: true, Default: booldefault.StaticBool(true),
 				MarkdownDescription: "Whether nodes get a serving certificate. Default `true`. With `false`, `cert_pem` and `private_key_pem` are null.",

@@ -81,13 +81,16 @@ func (w *workers) readNodes() error {
 	if len(nodes) > maxWorkers {
 		return fmt.Errorf("%d nodes are over the limit of %d; split them between several resources, or use a worker pool", len(nodes), maxWorkers)
 	}
+	if _, err := workerNodesType().Decode("nodes", toInputValue(w.model.Nodes)); err != nil {
+		return err
+	}
 	for _, name := range slices.Sorted(maps.Keys(nodes)) {
-		node, _ := nodes[name].(types.Object)
+		node, _ := nodes[name].(types.Map)
 		next := &worker{name: name}
 		var err error
 		next.client, err = w.member(name, profile.KubeletConfig, "kubeconfig", types.ListNull(types.StringType))
 		if err == nil && !w.model.Serving.Equal(types.BoolValue(false)) {
-			next.serving, err = w.member(name, "kubelet-server", "certificate", child(node, "addresses", types.ListNull(types.StringType), types.ListUnknown(types.StringType)))
+			next.serving, err = w.member(name, "kubelet-server", "certificate", workerAddresses(node))
 		}
 		if err != nil {
 			return fmt.Errorf("node %s: %w", input.Quote(name), err)

@@ -32,7 +32,7 @@ func withoutWriteOnly(object tftypes.Value, of attributes) tftypes.Value {
 	values = maps.Clone(values)
 	for name, attribute := range of {
 		if attribute.IsWriteOnly() {
-			values[name] = tftypes.NewValue(values[name].Type(), nil)
+			values[name] = tftypes.NewValue(attribute.GetType().TerraformType(context.Background()), nil)
 		} else if nested, is := attribute.(schema.SingleNestedAttribute); is {
 			values[name] = withoutWriteOnly(values[name], nested.Attributes)
 		}
