@@ -37,9 +37,11 @@ func always(status int, body string) answerer {
 	return func(kube.Request) (kube.Response, error) { return kube.Response{Status: status, Body: body}, nil }
 }
 
-func down(kube.Request) (kube.Response, error) {
-	return kube.Response{}, errors.New("connection refused")
+func failing(err error) answerer {
+	return func(kube.Request) (kube.Response, error) { return kube.Response{}, err }
 }
+
+var down = failing(errors.New("connection refused"))
 
 func TestARequestGoesToAnotherServerAndStaysThere(t *testing.T) {
 	for name, first := range map[string]answerer{"429": always(429, ""), "500": always(500, ""), "503": always(503, ""), "504": always(504, "<html>"), "down": down} {
@@ -81,13 +83,13 @@ func TestAGarbledAnswerIsNoEmptyList(t *testing.T) {
 }
 
 // pages serves 600 Nodes, unless fault has another answer.
-func pages(fault func(from, limit int) (kube.Response, error)) answerer {
+func pages(fault func(from, limit int) answerer) answerer {
 	return func(request kube.Request) (kube.Response, error) {
 		query := fixture.Must(url.Parse(request.Path)).Query()
 		from, _ := strconv.Atoi(query.Get("continue"))
 		limit := fixture.Must(strconv.Atoi(query.Get("limit")))
-		if answer, err := fault(from, limit); err != nil || answer.Status != 0 {
-			return answer, err
+		if other := fault(from, limit); other != nil {
+			return other(request)
 		}
 		var items []string
 		for i := from; i < min(600, from+limit); i++ {
@@ -102,22 +104,22 @@ func pages(fault func(from, limit int) (kube.Response, error)) answerer {
 }
 
 func TestAListReturnsEachObjectOnce(t *testing.T) {
-	expiries := func(count int) func(int, int) (kube.Response, error) {
-		return func(from, _ int) (kube.Response, error) {
+	expiries := func(count int) func(int, int) answerer {
+		return func(from, _ int) answerer {
 			if from < 500 || count == 0 {
-				return kube.Response{}, nil
+				return nil
 			}
 			count--
-			return kube.Response{Status: 410}, nil
+			return always(410, "")
 		}
 	}
-	for name, fault := range map[string]func(from, limit int) (kube.Response, error){
+	for name, fault := range map[string]func(from, limit int) answerer{
 		"no fault": expiries(0), "the page token expires": expiries(2),
-		"a page is too large": func(from, limit int) (kube.Response, error) {
+		"a page is too large": func(from, limit int) answerer {
 			if from > 0 && limit > 20 {
-				return kube.Response{}, fmt.Errorf("32 MiB: %w", kube.ErrTooLarge)
+				return failing(fmt.Errorf("32 MiB: %w", kube.ErrTooLarge))
 			}
-			return kube.Response{}, nil
+			return nil
 		},
 	} {
 		nodes, err := clientOf(new([]string), pages(fault)).Nodes(t.Context())

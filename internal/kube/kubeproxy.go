@@ -21,8 +21,8 @@ const (
 	shortWait = 2 * time.Minute
 )
 
-// KubeProxy is what kube-proxy should run with.
-type KubeProxy struct {
+// Proxy is what kube-proxy should run with.
+type Proxy struct {
 	// Server is the API's URL. Empty keeps the present one.
 	Server string
 	Trust  pki.Certificates
@@ -46,7 +46,7 @@ type daemonSet struct {
 // PublishKubeProxy restarts kube-proxy for a new endpoint or setting, and if the CA that it read has
 // expired. It learns the old endpoint and CA from cluster-info, so call it before PublishClusterInfo.
 // The pace is the DaemonSet's, whose pods may be on nodes that come later; AwaitKubeProxy follows it.
-func (c *Client) PublishKubeProxy(ctx context.Context, want KubeProxy) (restarted bool, err error) {
+func (c *Client) PublishKubeProxy(ctx context.Context, want Proxy) (restarted bool, err error) {
 	old, err := c.ClusterInfo(ctx)
 	if err != nil {
 		return false, err
@@ -84,13 +84,9 @@ func (c *Client) PublishKubeProxy(ctx context.Context, want KubeProxy) (restarte
 		return false, err
 	}
 	c.Progressf("restarting kube-proxy")
-	_, err = c.Patch(ctx, kubeProxyPath, TemplatePatch(kubeProxyRestart, restart))
+	template := toJSON(Object{Metadata{Annotations: map[string]string{kubeProxyRestart: restart}}})
+	_, err = c.Patch(ctx, kubeProxyPath, `{"spec":{"template":`+template+`}}`)
 	return err == nil, err
-}
-
-// TemplatePatch is the merge patch that restarts a workload, by an annotation on its pods' template.
-func TemplatePatch(annotation, value string) string {
-	return `{"spec":{"template":` + toJSON(Object{Metadata{Annotations: map[string]string{annotation: value}}}) + `}}`
 }
 
 // CheckKubeProxy returns poll.NotYet unless all of kube-proxy's pods are new and available.

@@ -10,7 +10,7 @@ import (
 
 const (
 	// pageSize keeps a page of pods to a few megabytes.
-	pageSize = 250
+	pageSize = 500
 	// maxRestarts bounds a list whose page token keeps expiring. A token lasts about five minutes.
 	maxRestarts = 3
 	// acceptMetadata falls back on whole objects.

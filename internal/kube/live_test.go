@@ -87,7 +87,7 @@ func testEndpoint(t *testing.T, cluster *kubetest.Cluster) {
  template: {metadata: {labels: {a: b}}, spec: {nodeSelector: {none: none}, containers: [{name: a, image: a}]}}}}`)
 	publish := func(what, server string, edit func(*kube.Document) error, want bool) {
 		t.Helper()
-		restarted, err := c.PublishKubeProxy(ctx, kube.KubeProxy{Server: server, Trust: cluster.Trust(), Edit: edit})
+		restarted, err := c.PublishKubeProxy(ctx, kube.Proxy{Server: server, Trust: cluster.Trust(), Edit: edit})
 		fixture.OK(t, errors.Join(err, c.PublishClusterInfo(ctx, kube.ClusterInfo{Server: server, Trust: cluster.Trust()})))
 		fixture.Equal(t, "a restart for "+what, restarted, want)
 	}

@@ -111,7 +111,7 @@ func (v *Verdict) decideController(w Workload) {
 	v.IfAccepted, v.passing = gentlestAction(w), true
 	for _, check := range checks() {
 		o := check(w)
-		if o.reason != "" && !(o.ownerMayWaive && w.safeToEvict()) && !(o.sparesClusters && w.isClusters()) {
+		if waived := o.ownerMayWaive && w.safeToEvict() || o.sparesClusters && w.isClusters(); o.reason != "" && !waived {
 			v.Reasons, v.passing = append(v.Reasons, o.reason), v.passing && o.passing
 		}
 	}
