@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
+	"github.com/k8spki/terraform-provider-k8spki/internal/remote"
 	"github.com/k8spki/terraform-provider-k8spki/internal/remote/command"
 	"github.com/k8spki/terraform-provider-k8spki/internal/remote/ssh"
 	"github.com/k8spki/terraform-provider-k8spki/internal/rollout"
@@ -121,5 +122,5 @@ func (r route) unusable() error {
 type noRoute struct{ reason error }
 
 func (n noRoute) Run(context.Context, rollout.Target, string) (rollout.Result, error) {
-	return rollout.Result{}, n.reason
+	return rollout.Result{}, remote.NoRoute(n.reason)
 }

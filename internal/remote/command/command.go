@@ -56,7 +56,7 @@ func (t *Transport) Check() error {
 // Run implements rollout.Transport.
 func (t *Transport) Run(ctx context.Context, target rollout.Target, script string) (rollout.Result, error) {
 	if err := t.Check(); err != nil {
-		return rollout.Result{}, err
+		return rollout.Result{}, remote.NoRoute(err)
 	}
 	exchange := remote.NewExchange(script)
 	program := exec.CommandContext(ctx, t.words[0], t.words[1:]...)
@@ -70,11 +70,11 @@ func (t *Transport) Run(ctx context.Context, target rollout.Target, script strin
 		return exchange.CutOff(ended)
 	}
 	if program.ProcessState == nil {
-		return rollout.Result{}, fmt.Errorf("the command cannot be started (%w); check that it is a program for this machine, or has a #! line", ran)
+		return rollout.Result{}, remote.NoRoute(fmt.Errorf("the command cannot be started (%w); check that it is a program for this machine, or has a #! line", ran))
 	}
 	result, err := exchange.Outcome(fmt.Errorf("the command ended with %s", program.ProcessState))
 	if errors.Is(err, remote.ErrNotStarted) {
-		if err = fmt.Errorf("%w; %s", err, contract); program.ProcessState.ExitCode() == noConnection {
+		if err = fmt.Errorf("%w; %s", err, contract); slices.Contains([]int{noConnection, remote.NoLoginStatus}, program.ProcessState.ExitCode()) {
 			err = remote.Unreachable(err)
 		}
 	}

@@ -56,6 +56,7 @@ func TestFaultsNameCauseAndRemedy(t *testing.T) {
 		"no program":  {[]string{text}, []string{"cannot be started", "#!"}, false},
 		"does naught": {[]string{"true"}, []string{"did not start", "exit status 0", "must run its standard input"}, false},
 		"no route":    {[]string{"sh", "-c", "echo TargetNotConnected >&2; exit 255"}, []string{"did not start", "exit status 255", "TargetNotConnected"}, true},
+		"booting":     {[]string{"sh", "-c", "echo System is booting up >&2; exit 254"}, []string{"did not start", "System is booting up"}, true},
 		"sudo":        {[]string{"sh", "-c", "echo a password is required >&2; exit 1"}, []string{"did not start", "a password is required"}, false},
 		"drops":       {[]string{"sh", "-c", "sh | head -n 1; exit 255"}, []string{"exit status 255 while the script ran", "apply again"}, false},
 	} {

@@ -22,12 +22,15 @@ func TestAKeyAsPeopleSaveIt(t *testing.T) {
 	n := newNode(t, sshtest.InProcess)
 	clean := n.user.PEM()
 	for name, text := range map[string]string{
-		"Windows":        "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
-		"indented":       "\n  " + strings.ReplaceAll(clean, "\n", "\n  "),
-		"on one line":    strings.ReplaceAll(clean, "\n", " "),
-		"escaped breaks": strings.ReplaceAll(clean, "\n", `\n`),
-		"base64":         base64.StdEncoding.EncodeToString([]byte(clean)),
-		"PKCS#8":         string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: fixture.Must(x509.MarshalPKCS8PrivateKey(n.user.Private))})),
+		"Windows":                       "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"indented":                      "\n  " + strings.ReplaceAll(clean, "\n", "\n  "),
+		"on one line":                   strings.ReplaceAll(clean, "\n", " "),
+		"escaped breaks":                strings.ReplaceAll(clean, "\n", `\n`),
+		"before its .pub":               clean + n.user.Public() + " ann@laptop\n",
+		"after its .pub":                n.user.Public() + " ann@laptop\n" + clean,
+		"before its public half in PEM": clean + string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: fixture.Must(x509.MarshalPKIXPublicKey(n.user.Private.Public()))})),
+		"base64":                        base64.StdEncoding.EncodeToString([]byte(clean)),
+		"PKCS#8":                        string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: fixture.Must(x509.MarshalPKCS8PrivateKey(n.user.Private))})),
 	} {
 		t.Run(name, func(t *testing.T) {
 			n.PrivateKey.Value, n.User.Value = text, " ubuntu\n"
@@ -64,11 +67,17 @@ func TestBadInputIsBlamed(t *testing.T) {
 		{"ssh.certificate", "is a host's", func(c *ssh.Config) { c.Certificate.Value = certificate(key, gossh.HostCert) }},
 		{"ssh.certificate", "belongs together", func(c *ssh.Config) { c.Certificate.Value = certificate(other, gossh.UserCert) }},
 		{"ssh.known_hosts", "no host key is given", func(c *ssh.Config) { c.KnownHosts.Value = "# empty\n" }},
-		{"ssh.known_hosts", "line 2 is a key without a host", func(c *ssh.Config) { c.KnownHosts.Value += other.Public() }},
-		{"ssh.known_hosts", "line 2 is not a host", func(c *ssh.Config) { c.KnownHosts.Value += known[:40] }},
+		{"ssh.known_hosts", "line 1 is a key without a host", func(c *ssh.Config) { c.KnownHosts.Value = other.Public() }},
+		{"ssh.known_hosts", "line 1 is not a host", func(c *ssh.Config) { c.KnownHosts.Value, c.AcceptNewHostKeys = known[:40], new(true) }},
+		{"ssh.known_hosts", "line 2 is to revoke a key, but is not a host", func(c *ssh.Config) { c.KnownHosts.Value += "@revoked " + known[:40] }},
+		{"ssh.known_hosts", "line 2 is to revoke a key", func(c *ssh.Config) { c.KnownHosts.Value += "@revoke " + known }},
+		{"ssh.known_hosts", "line 2 is to revoke a key", func(c *ssh.Config) { c.KnownHosts.Value += strings.TrimSpace(known) + " @Revoked " + known }},
+		{"ssh.private_key_pem", "2 private keys", func(c *ssh.Config) { c.PrivateKey.Value += other.PEM() }},
+		{"ssh.private_key_pem", "is a public key", func(c *ssh.Config) { c.PrivateKey.Value = "---- BEGIN SSH2 PUBLIC KEY ----\nAAAA\n" }},
+		{"ssh.private_key_pem", "cut short", func(c *ssh.Config) { c.PrivateKey.Value = lines[0] + "\n" + key.Public() }},
 		{"ssh.known_hosts", "line 1 is not a host", func(c *ssh.Config) { c.KnownHosts.Value = "@cert-authority" }},
-		{"ssh.known_hosts", "line 2 has a damaged host", func(c *ssh.Config) { c.KnownHosts.Value += "[cp-2] " + other.Public() }},
-		{"ssh.known_hosts", "line 2 has a damaged host", func(c *ssh.Config) { c.KnownHosts.Value += "|1|abc " + other.Public() }},
+		{"ssh.known_hosts", "line 1 has a damaged host", func(c *ssh.Config) { c.KnownHosts.Value = "[cp-2] " + other.Public() }},
+		{"ssh.known_hosts", "line 1 has a damaged host", func(c *ssh.Config) { c.KnownHosts.Value = "|1|abc " + other.Public() }},
 		{"ssh.known_hosts", "file(", func(c *ssh.Config) { c.KnownHosts.Value = "~/.ssh/known_hosts" }},
 		{"ssh.known_hosts", "swapped arguments", func(c *ssh.Config) { c.KnownHosts.Value = key.PEM() }},
 		{"ssh.known_hosts", "limit of 4 MiB", func(c *ssh.Config) { c.KnownHosts.Value = strings.Repeat("#", ssh.MaxKnownHosts+1) }},

@@ -30,13 +30,13 @@ type dialer func(ctx context.Context, network, address string) (net.Conn, error)
 func (t *Transport) connect(ctx context.Context, dial dialer, as account, address string) (*connection, error) {
 	known, err := as.hosts.known()
 	if err != nil {
-		return nil, err
+		return nil, remote.NoRoute(err)
 	}
 	limited, stop := context.WithTimeout(ctx, t.connectTimeout)
 	defer stop()
 	signers, err := as.identity.signers(limited, t.agentSocket)
 	if err != nil {
-		return nil, err
+		return nil, remote.NoRoute(err)
 	}
 	unreachable := func(err error) error {
 		if ctx.Err() != nil {
@@ -55,10 +55,12 @@ func (t *Transport) connect(ctx context.Context, dial dialer, as account, addres
 	}
 	keep := context.AfterFunc(limited, func() { _ = conn.Close() })
 	host := verifier{account: as, address: address, known: known, pins: &t.pins}
+	var banner string
 	inner, channels, requests, err := gossh.NewClientConn(conn, address, &gossh.ClientConfig{
 		// One method, since only the first for public keys is tried.
 		User: as.user, Auth: []gossh.AuthMethod{gossh.PublicKeys(signers...)},
 		HostKeyCallback: host.verify, HostKeyAlgorithms: host.algorithms(),
+		BannerCallback: func(text string) error { banner = text; return nil },
 	})
 	if !keep() {
 		return nil, unreachable(limited.Err())
@@ -73,7 +75,9 @@ func (t *Transport) connect(ctx context.Context, dial dialer, as account, addres
 	case err == nil:
 	// The library has no types for these two.
 	case strings.Contains(err.Error(), "unable to authenticate"), strings.Contains(strings.ToLower(err.Error()), "too many authentication"):
-		return nil, as.refusal(address, signers)
+		return nil, loginError{withBanner(as.refusal(address, signers), banner)}
+	case banner != "": // as when PAM finds /etc/nologin
+		return nil, loginError{withBanner(fmt.Errorf("%s ended the login of %q (%w); look at the log of its sshd", address, as.user, err), banner)}
 	default:
 		return nil, unreachable(err)
 	}
@@ -86,6 +90,15 @@ func (t *Transport) connect(ctx context.Context, dial dialer, as account, addres
 	}()
 	go c.keepAlive(t.keepAlive)
 	return c, nil
+}
+
+// withBanner adds the end of what a host said during the login, which is where PAM's reason stands.
+func withBanner(err error, banner string) error {
+	const mostShown = 200
+	if banner = strings.Join(strings.Fields(banner), " "); banner == "" {
+		return err
+	}
+	return fmt.Errorf("%w (the host said: %q)", err, strings.ToValidUTF8(banner[max(0, len(banner)-mostShown):], ""))
 }
 
 // reason drops the part of a dial's error that repeats the address.

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"net"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -14,94 +12,7 @@ import (
 	"github.com/skeema/knownhosts"
 	gossh "golang.org/x/crypto/ssh"
 	xknownhosts "golang.org/x/crypto/ssh/knownhosts"
-
-	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 )
-
-// MaxKnownHosts is the size limit of known_hosts.
-const MaxKnownHosts = 4 << 20
-
-// hostKeys says which hosts are trusted.
-type hostKeys struct {
-	// known waits for the first connection, because the library reads only files.
-	known     func() (*knownhosts.HostKeyDB, error)
-	acceptNew bool
-}
-
-// readHostKeys checks each line itself, since the library skips a bad one without a word.
-func readHostKeys(text string, acceptNew bool) (hostKeys, error) {
-	if len(text) > MaxKnownHosts {
-		return hostKeys{}, fmt.Errorf("the value has %d bytes, over the limit of 4 MiB; give only the cluster's hosts", len(text))
-	}
-	var clean strings.Builder
-	for i, line := range strings.Split(text, "\n") {
-		if line = input.Trim(line); line == "" || line[0] == '#' {
-			continue
-		}
-		entry, err := cleanEntry(line)
-		if err != nil {
-			return hostKeys{}, fmt.Errorf("line %d %w", i+1, err)
-		}
-		clean.WriteString(entry)
-	}
-	if clean.Len() == 0 && !acceptNew {
-		return hostKeys{}, errors.New("no host key is given, so no host could be verified; set known_hosts to what ssh-keyscan prints, or accept_new_host_keys = true")
-	}
-	return hostKeys{acceptNew: acceptNew, known: sync.OnceValues(func() (*knownhosts.HostKeyDB, error) { return load(clean.String()) })}, nil
-}
-
-// hostPatterns is one hashed name, or a list of patterns (sshd(8), SSH_KNOWN_HOSTS FILE FORMAT).
-var hostPatterns = regexp.MustCompile(`^(\|1(\|[A-Za-z0-9+/]{27}=){2}|(!?(\[[^\[\],]+\]:[\d*?]+|[^\[\]|!,]+)(,|$))+)$`)
-
-// cleanEntry drops a line's comment and lowers its names, which OpenSSH compares without case.
-func cleanEntry(line string) (string, error) {
-	words, marker := strings.Fields(line), ""
-	if words[0] == "@cert-authority" || words[0] == "@revoked" {
-		marker, words = words[0]+" ", words[1:]
-	}
-	keyAt := func(at int) bool {
-		if len(words) < at+2 {
-			return false
-		}
-		key, _, _, _, err := gossh.ParseAuthorizedKey([]byte(words[at] + " " + words[at+1]))
-		return err == nil && key.Type() == words[at]
-	}
-	switch {
-	case strings.Contains(line, "PRIVATE KEY"):
-		return "", errors.New("begins a private key, where only public ones belong; check for swapped arguments")
-	case keyAt(0):
-		return "", errors.New("is a key without a host; put the host's address and a space before it")
-	case len(words) == 1 && marker == "":
-		return "", errors.New("is a single word; if it is a path, write file(…) round it")
-	case !keyAt(1) || words[0][0] == '@':
-		return "", errors.New("is not a host, a key's type and the key; copy it again from what ssh-keyscan prints")
-	case !hostPatterns.MatchString(words[0]):
-		return "", errors.New("has a damaged host; write it as HOST or [HOST]:PORT, as ssh-keyscan does")
-	case words[0][0] != '|':
-		words[0] = strings.ToLower(words[0])
-	}
-	return marker + strings.Join(words[:3], " ") + "\n", nil
-}
-
-func load(text string) (*knownhosts.HostKeyDB, error) {
-	if text == "" {
-		return knownhosts.NewDB()
-	}
-	file, err := os.CreateTemp("", "k8spki-known-hosts-")
-	if err == nil {
-		defer func() { _ = os.Remove(file.Name()) }()
-		_, err = file.WriteString(text)
-		err = errors.Join(err, file.Close())
-	}
-	if err != nil {
-		return nil, fmt.Errorf("known_hosts needs a temporary file (%w); set TMPDIR to a directory that can be written", err)
-	}
-	db, err := knownhosts.NewDB(file.Name())
-	if err != nil {
-		return nil, fmt.Errorf("known_hosts cannot be read (%w); copy it again from what ssh-keyscan prints", err)
-	}
-	return db, nil
-}
 
 // pins are the keys that were accepted on first use, by address, as authorized_keys spells them.
 type pins struct {
@@ -210,6 +121,8 @@ func (v verifier) verify(_ string, _ net.Addr, key gossh.PublicKey) error {
 		return refuse("differs from the one in %s.known_hosts, %s; check the address, and if the machine was replaced, put its new key there", v.argument, changed)
 	case len(known) > 0:
 		return refuse("is not certified by the @cert-authority in %s.known_hosts (%s); sign it for this address, or add the key itself", v.argument, uncertified)
+	case v.hosts.unreadable != nil:
+		return refuse("is unknown, and may be in a line of %s.known_hosts that cannot be read; correct or remove that line: %v", v.argument, v.hosts.unreadable)
 	case !v.hosts.acceptNew:
 		return refuse("is unknown; once you have checked it, add the line %q to %s.known_hosts, or set accept_new_host_keys = true", knownhosts.Normalize(v.address)+" "+shown, v.argument)
 	case v.pins.pin(v.address, shown) != shown:

@@ -58,14 +58,17 @@ func parseKey(text string) (gossh.Signer, error) {
 	if strings.Contains(text, "PuTTY-User-Key-File") {
 		return nil, errors.New("the key is in PuTTY's format; convert it with `puttygen KEY.ppk -O private-openssh -o KEY`")
 	}
-	if _, _, _, _, err := gossh.ParseAuthorizedKey([]byte(input.Trim(text))); err == nil {
-		return nil, errors.New("the value is a public key; give the private one, whose file has no .pub")
-	}
+	// Its public half may stand beside the key, as `cat id_ed25519*` leaves it.
 	blocks, err := input.DecodePEM(text)
-	if err != nil {
+	_, _, _, _, notPublic := gossh.ParseAuthorizedKey([]byte(input.Trim(text)))
+	switch blocks = slices.DeleteFunc(blocks, func(block pem.Block) bool { return !input.IsPrivateKey(block) }); {
+	case !strings.Contains(text, "PRIVATE") && (notPublic == nil || strings.Contains(text, "PUBLIC KEY")):
+		return nil, errors.New("the value is a public key; give the private one, whose file has no .pub")
+	case err != nil:
 		return nil, err
-	}
-	if len(blocks) > 1 || blocks[0].Type != openSSHKey {
+	case len(blocks) > 1 && slices.ContainsFunc(blocks, func(block pem.Block) bool { return block.Type == openSSHKey }):
+		return nil, fmt.Errorf("the value holds %d private keys; give one, or load them with ssh-add and set agent = true", len(blocks))
+	case len(blocks) != 1 || blocks[0].Type != openSSHKey:
 		key, err := pki.ParseKey(text)
 		if err != nil {
 			return nil, err

@@ -27,6 +27,7 @@ type Transport struct {
 	nodes                     account
 	bastion                   *bastion
 	pins                      pins
+	refusals                  refusals
 	agentSocket               string
 	connectTimeout, keepAlive time.Duration
 
@@ -71,10 +72,17 @@ func (t *Transport) Run(ctx context.Context, target rollout.Target, script strin
 	if err != nil {
 		return rollout.Result{}, err
 	}
-	c, session, err := t.session(ctx, address)
-	if err != nil {
+	if err := t.refusals.standing(address); err != nil {
 		return rollout.Result{}, err
 	}
+	c, session, err := t.session(ctx, address)
+	if refused, ok := errors.AsType[loginError](err); ok {
+		return rollout.Result{}, t.refusals.note(address, refused, t.connectTimeout/loginsInTimeout)
+	}
+	if err != nil {
+		return rollout.Result{}, t.refusals.explain(address, err)
+	}
+	earlier := t.refusals.take(address)
 	shell, remedy := "sh", `check that root may run commands there; most cloud images want another ssh.user, such as "ubuntu"`
 	if t.nodes.user != root {
 		shell, remedy = "sudo -n sh", fmt.Sprintf("let %q run sh through sudo without a password or a terminal (NOPASSWD in sudoers), or log in as root", t.nodes.user)
@@ -90,7 +98,8 @@ func (t *Transport) Run(ctx context.Context, target rollout.Target, script strin
 	switch {
 	case interrupted:
 		c.end(remote.Ended(ctx))
-		return exchange.CutOff(remote.Ended(ctx))
+		result, err := exchange.CutOff(remote.Ended(ctx))
+		return result, after(earlier, err)
 	case err != nil && !failed:
 		c.end(c.lost())
 		return exchange.CutOff(context.Cause(c.open))
@@ -101,7 +110,12 @@ func (t *Transport) Run(ctx context.Context, target rollout.Target, script strin
 		status = exit.ExitStatus()
 	}
 	result, err := exchange.Outcome(fmt.Errorf("`%s` ended with exit status %d", shell, status))
-	if errors.Is(err, remote.ErrNotStarted) {
+	switch {
+	case !errors.Is(err, remote.ErrNotStarted):
+	case status == remote.NoLoginStatus:
+		err = fmt.Errorf("%w; sshd ends so while /etc/nologin exists, so let the node finish booting, or remove that file", err)
+		err = t.refusals.note(address, err, t.connectTimeout/loginsInTimeout)
+	default:
 		err = fmt.Errorf("%w; %s", err, remedy)
 	}
 	return result, err
@@ -137,7 +151,11 @@ func (t *Transport) connectNode(ctx context.Context, address string) (*connectio
 	}
 	shared, err := t.connectBastion(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("bastion: %w", err)
+		// One that is down is not waited for as a node is: each node would wait in its turn.
+		if err = fmt.Errorf("bastion: %w", err); ctx.Err() == nil {
+			err = remote.NoRoute(err)
+		}
+		return nil, err
 	}
 	return t.connect(ctx, shared.tunnel, t.nodes, address)
 }

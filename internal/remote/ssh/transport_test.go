@@ -95,6 +95,13 @@ func (n *node) isUnreachable(t *testing.T, phrases ...string) {
 	}
 }
 
+func (n *node) hasNoRoute(t *testing.T, phrases ...string) {
+	t.Helper()
+	if err := n.fails(t, phrases...); !errors.Is(err, rollout.ErrNoRoute) || errors.Is(err, rollout.ErrUnreachable) {
+		t.Errorf("got %q, want ErrNoRoute alone", err)
+	}
+}
+
 func (n *node) fails(t *testing.T, phrases ...string) error {
 	t.Helper()
 	dir := t.TempDir()
@@ -199,15 +206,18 @@ func TestLogins(t *testing.T) {
 		} {
 			t.Run(name, func(t *testing.T) {
 				n.PrivateKey.Value, n.Certificate.Value, n.Agent, n.AgentSocket = c.key, c.certificate, c.agent != "", c.agent
-				if c.says == nil {
+				switch {
+				case c.says == nil:
 					n.works(t)
-				} else {
-					n.refuses(t, c.says...)
+				case c.key != "":
+					n.isUnreachable(t, c.says...)
+				default:
+					n.hasNoRoute(t, c.says...)
 				}
 			})
 		}
 		n.PrivateKey.Value, n.Certificate.Value, n.Agent, n.AgentSocket = "", "", true, ""
-		n.refuses(t, "SSH_AUTH_SOCK is not set")
+		n.hasNoRoute(t, "SSH_AUTH_SOCK is not set")
 	})
 }
 
@@ -215,7 +225,7 @@ func TestAnAgentWithMoreKeysThanAttempts(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, func(t testing.TB, s sshtest.Settings) *sshtest.Host { return sshtest.OpenSSH(t, s, "MaxAuthTries 2") })
 	n.PrivateKey.Value, n.Agent, n.AgentSocket = "", true, sshtest.Agent(t, sshtest.Ed25519(), sshtest.Ed25519(), sshtest.Ed25519(), n.user)
-	n.refuses(t, "refused the login", "keep few keys in the agent")
+	n.isUnreachable(t, "refused the login", "keep few keys in the agent")
 }
 
 func TestOnlyOthersThanRootUseSudo(t *testing.T) {
@@ -267,13 +277,13 @@ func TestABastion(t *testing.T) {
 
 		second.through(bastion)
 		second.Bastion.KnownHosts.Value = bastion.KnownAs(second.hostKey)
-		second.refuses(t, "bastion: the host key of "+bastion.Address, "ssh.bastion.known_hosts")
+		second.hasNoRoute(t, "bastion: the host key of "+bastion.Address, "ssh.bastion.known_hosts")
 		second.Bastion.Login = ssh.Login{KnownHosts: bastion.KnownHosts}
-		second.refuses(t, "bastion: "+bastion.Address+" refused the login", "ssh.bastion.user")
+		second.hasNoRoute(t, "bastion: "+bastion.Address+" refused the login", "ssh.bastion.user")
 		first.Stop()
 		first.isUnreachable(t, "cannot connect to "+first.Address, "the bastion says", "Connection refused")
 		bastion.Stop()
-		first.isUnreachable(t, "bastion: cannot connect to "+bastion.Address)
+		first.hasNoRoute(t, "bastion: cannot connect to "+bastion.Address)
 	})
 }
 
