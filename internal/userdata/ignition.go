@@ -2,6 +2,7 @@ package userdata
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,7 +30,13 @@ type ignitionBase struct {
 		Version string
 		Config  struct{ Replace struct{ Source string } }
 	}
-	Storage struct{ Files, Links, Directories []struct{ Path string } }
+	Storage struct{ Files, Links, Directories []ignitionEntry }
+}
+
+type ignitionEntry struct {
+	Path string
+	// Mode is read only to refuse text, on which Ignition would stop the boot.
+	Mode int
 }
 
 func ignition(base string, files []File) (string, error) {
@@ -45,8 +52,8 @@ func ignition(base string, files []File) (string, error) {
 		}
 	)
 	text := []byte(base)
-	if json.Unmarshal(text, &known) != nil || json.Unmarshal(text, &config) != nil || json.Unmarshal(text, &storage) != nil || json.Unmarshal(text, &entries) != nil {
-		return "", errors.New("the configuration is not an Ignition config in JSON; translate Butane YAML with `butane` first, or set the format that it is in")
+	if err := cmp.Or(json.Unmarshal(text, &known), json.Unmarshal(text, &config), json.Unmarshal(text, &storage), json.Unmarshal(text, &entries)); err != nil {
+		return "", explainJSON(base, err)
 	}
 	if err := known.check(files); err != nil {
 		return "", err
@@ -63,6 +70,18 @@ func ignition(base string, files []File) (string, error) {
 	storage.Storage["files"] = toJSON(list)
 	config["storage"] = toJSON(storage.Storage)
 	return string(toJSON(config)), nil
+}
+
+// explainJSON withholds the decoder's message, which can quote a secret.
+func explainJSON(base string, err error) error {
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && strings.HasSuffix(strings.ToLower(mistyped.Field), ".mode") {
+		return errors.New(`a mode in the configuration is not a whole number, and Ignition would stop the boot; write it in decimal, such as 420, or parseint("0644", 8)`)
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && strings.HasPrefix(strings.TrimSpace(base), "{") {
+		line := 1 + strings.Count(base[:max(0, syntax.Offset-1)], "\n")
+		return fmt.Errorf("the configuration is not valid JSON (line %d), which has no comments and no comma before a closing bracket; correct it, or write it with jsonencode", line)
+	}
+	return errors.New("the configuration is not an Ignition config in JSON; translate Butane YAML with `butane` first, or set the format that it is in")
 }
 
 func (b ignitionBase) check(files []File) error {

@@ -66,7 +66,7 @@ func parseCloudConfig(body string, jinja bool) (baseConfig, error) {
 	}
 	if !errors.Is(err, io.EOF) {
 		// Only the line is passed on: the rest of the message can quote a secret.
-		return config, fmt.Errorf("the configuration is not valid YAML (%s below the header); check it with `cloud-init schema`", lineOf(err))
+		return config, fmt.Errorf("the configuration is not valid YAML (%s below the header); %s", lineOf(err), yamlRemedy(body))
 	}
 	if len(document.Content) == 0 || document.Content[0].Tag == "!!null" {
 		return config, nil
@@ -76,6 +76,21 @@ func parseCloudConfig(body string, jinja bool) (baseConfig, error) {
 		return config, errors.New("the configuration is not a cloud-config, which is a YAML mapping; give its content, for a file with file(PATH)")
 	}
 	return config, config.findWriteFiles()
+}
+
+var tabIndent = regexp.MustCompile(`(?m)^ *\t`)
+
+// yamlRemedy names what copying from a page or an editor leaves behind, most of which cannot be seen.
+func yamlRemedy(body string) string {
+	switch {
+	case strings.HasPrefix(body, "```"):
+		return "remove the lines with ``` round it"
+	case strings.Contains(body, "\u00a0"):
+		return "it has non-breaking spaces, so replace them with plain ones, and check it with `cloud-init schema`"
+	case tabIndent.MatchString(body):
+		return "indent it with spaces, not tabs, and check it with `cloud-init schema`"
+	}
+	return "check it with `cloud-init schema`"
 }
 
 func lineOf(err error) string {

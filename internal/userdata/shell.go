@@ -33,6 +33,9 @@ var shellNames = regexp.MustCompile(`^(a|ba|da|k|z)?sh$`)
 
 // shellScript writes the files and then runs the user's script, under the user's shell.
 func shellScript(base string, files []File) (string, error) {
+	if !strings.Contains(base, "\n") { // a shell would take lines that end in CR alone for one
+		base = strings.ReplaceAll(base, "\r", "\n")
+	}
 	base = strings.TrimLeft(base, "\n")
 	if strings.HasPrefix(base, " ") {
 		base = dedent(base)

@@ -159,6 +159,10 @@ func TestTheUsersScriptRunsAfterTheFiles(t *testing.T) {
 	fixture.Omits(t, printed, "a secret")
 }
 
+func TestAScriptsLinesMayEndInCRAlone(t *testing.T) {
+	fixture.Equal(t, "the script", render(t, userdata.Shell, "#!/bin/bash\rset -e\rtrue\r", nil), render(t, userdata.Shell, "#!/bin/bash\nset -e\ntrue\n", nil))
+}
+
 func TestBaseRefusals(t *testing.T) {
 	for _, test := range []struct {
 		format       userdata.Format
@@ -170,6 +174,11 @@ func TestBaseRefusals(t *testing.T) {
 		{userdata.CloudInit, "write_files: none", "not a list"},
 		{userdata.CloudInit, "a: &a {write_files: []}\n<<: *a", "merge key"},
 		{userdata.CloudInit, "a: 1\n---\nb: 2", "several YAML documents"},
+		{userdata.CloudInit, "runcmd:\n\t- hunter2", "spaces, not tabs"},
+		{userdata.CloudInit, "a: 1\nb:\u00a0hunter2\nc: 2", "non-breaking spaces"},
+		{userdata.CloudInit, "```yaml\na: hunter2\n```", "remove the lines with ```"},
+		{userdata.Ignition, "{\n\"hunter2\": 1,\n}", "not valid JSON (line 3)"},
+		{userdata.Ignition, `{"ignition": {"version": "3.3.0"}, "storage": {"files": [{"path": "/hunter2", "mode": "0644"}]}}`, "a mode in the configuration is not a whole number"},
 		{userdata.CloudInit, "a: 1\n b: *hunter2", "not valid YAML (line 2"},
 		{userdata.CloudInit, "./cloud-config.yaml", "file(PATH)"},
 		{userdata.CloudInit, "#!/bin/sh\ntrue", `format = "shell"`},
