@@ -103,7 +103,7 @@ func (m *Material) preflightErrors(files []File, role layout.Role) []string {
 	var names []string
 	for _, file := range files {
 		if slices.Contains(checked, file.Path) {
-			names = append(names, "FileAvailable-"+strings.ReplaceAll(file.Path, "/", "-"))
+			names = append(names, layout.FileCheck(file.Path))
 		}
 	}
 	return names

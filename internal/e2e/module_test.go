@@ -151,13 +151,13 @@ func TestAClusterKeepsItsRevisionUntilItIsMovedOn(t *testing.T) {
 	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
 		const script, remedy = "/etc/kubernetes/kubeadm.sh", "move the flags to kubelet_extra_args"
 		dropped := arguments{"node_registration": `{ kubeletExtraArgs = [{ name = "v", value = sensitive("hush") }] }`}
-		c.Config(cluster(dropped, arguments{"files_revision": "1"}))
-		fixture.Says(t, c.Must("apply", "-auto-approve"), "Warning", remedy)
+		c.Config(cluster(arguments{"files_revision": "1"}))
+		c.Must("apply", "-auto-approve")
 		fixture.Says(t, c.Module().Files["w-1"][script], "exec kubeadm join")
-		c.Config(cluster(dropped))
-		fixture.Says(t, c.Settled(), "Warning", remedy)
+		c.Config(cluster())
+		c.Settled()
 
-		c.Config(cluster(dropped, arguments{"files_revision": "2"}))
+		c.Config(cluster(dropped))
 		fixture.Omits(t, c.Refuses(remedy), "hush")
 		c.Config(cluster(arguments{"files_revision": "2"}))
 		plan := c.Plan()

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
-	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 )
 
@@ -17,7 +16,7 @@ const userCluster = "cluster_configuration"
 func (c *cluster) clusterConfiguration() input.Value {
 	c.readVersion()
 	c.checkPort()
-	document, meant := c.userFields(userCluster, concatenated(c.settings.Get(userCluster), "controllerManager", "extraArgs"), clusterSchema())
+	document, meant := c.userFields(userCluster, c.userClusterFields(), clusterSchema())
 
 	name, services, sans := c.settings.Get("cluster_name"), c.joinRanges(c.settings.Get("service_cidrs")), c.readSANs()
 	if c.revision > 1 {
@@ -39,7 +38,7 @@ func (c *cluster) clusterConfiguration() input.Value {
 		{"networking.dnsDomain", c.readDomain(), "set cluster_domain", canonicalDomain},
 	} {
 		if given := meant.Get(splitPath(own.field)...); given.Text() != "" && own.value.Differs(input.TextValue(own.respell(given.Text()))) {
-			c.report(harmful, userCluster+"."+own.field, "it would not reach kubeadm; remove it, and %s", own.remedy)
+			c.refuse(userCluster+"."+own.field, "it would not reach kubeadm; remove it, and %s", own.remedy)
 		}
 		document = document.With(own.value, splitPath(own.field)...)
 	}
@@ -52,15 +51,15 @@ func (c *cluster) clusterConfiguration() input.Value {
 
 // checkCertificateFields refuses what would have kubeadm look elsewhere for our certificates, or expect others.
 func (c *cluster) checkCertificateFields(meant, sans input.Value) {
-	if dir := meant.Get("certificatesDir").Text(); dir != "" && path.Clean(dir) != layout.PKIDir {
-		c.report(harmful, userCluster+".certificatesDir", "kubeadm would not find the CAs in %s, and would make its own; remove it", layout.PKIDir)
+	if dir := meant.Get("certificatesDir").Text(); dir != "" && path.Clean(dir) != c.layout.PKIDir {
+		c.refuse(userCluster+".certificatesDir", "kubeadm would not find the CAs in %s, and would make its own; remove it", c.layout.PKIDir)
 	}
 	if given := meant.Get("apiServer", "certSANs"); sans.IsWhollyKnown() && c.endpoint.IsWhollyKnown() && !covers(append(sans.Texts(), c.endpoint.Text()), given.Texts()) {
-		c.report(harmful, userCluster+".apiServer.certSANs", "it would reach neither kubeadm nor the certificates; move the names to extra_sans")
+		c.refuse(userCluster+".apiServer.certSANs", "it would reach neither kubeadm nor the certificates; move the names to extra_sans")
 	}
 	for _, field := range []string{"serverCertSANs", "peerCertSANs"} {
 		if (!c.issueOnNode || c.externalEtcd) && len(meant.Get("etcd", "local", field).Items()) > 0 {
-			c.report(harmful, userCluster+".etcd.local."+field, "Terraform issues etcd's certificates, so kubeadm could not add these names; move them to each node's addresses in %s", c.etcdGroup())
+			c.refuse(userCluster+".etcd.local."+field, "Terraform issues etcd's certificates, so kubeadm could not add these names; move them to each node's addresses in %s", c.etcdGroup())
 		}
 	}
 }
@@ -72,14 +71,18 @@ func covers(sans, wanted []string) bool {
 	return len(wanted) == 0 || err == nil && len(both.Strings()) == len(have.Strings())
 }
 
-// concatenated does to a list of arguments what Terraform's concat did in revision 1: where the
-// items had one type, their numbers and booleans became strings, which kubeadm could read.
-func concatenated(settings input.Value, path ...string) input.Value {
-	arguments := settings.Get(path...)
-	if arguments.Kind() != input.KindList {
-		return settings
+// userClusterFields has strings for the numbers and booleans among the controller manager's flags.
+// Revision 1, which converts nothing else, got those from Terraform's concat.
+func (c *cluster) userClusterFields() input.Value {
+	given := c.settings.Get(userCluster)
+	items := slices.Clone(given.Get("controllerManager", "extraArgs").Items())
+	for i, item := range items {
+		if text, ok := input.Convert(item.Get("value"), input.KindText); ok {
+			items[i] = item.With(text, "value")
+			given = given.With(input.ListValue(items...), "controllerManager", "extraArgs")
+		}
 	}
-	return settings.With((&cluster{}).conform(arguments, listOf(mapOf(schema{kind: input.KindText})), "", strictly), path...)
+	return given
 }
 
 func (c *cluster) controllerManagerArguments(document input.Value) input.Value {
@@ -88,7 +91,7 @@ func (c *cluster) controllerManagerArguments(document input.Value) input.Value {
 		return concat(nil, given)
 	}
 	// ca.crt holds two certificates during a rotation, and the signer takes only one.
-	signer := layout.Kubeadm().SigningCert
+	signer := c.layout.SigningCert
 	return concat([]input.Value{argument(signer.Flags[0].Name, input.TextValue(signer.Path))}, given)
 }
 
@@ -98,7 +101,7 @@ func (c *cluster) withVersion(document, meant input.Value) input.Value {
 		return document
 	}
 	if version.Differs(own) && strings.TrimPrefix(version.Text(), "v") != strings.TrimPrefix(own.Text(), "v") {
-		c.report(harmful, userCluster+".kubernetesVersion", "it would override kubernetes_version; keep only that")
+		c.refuse(userCluster+".kubernetesVersion", "it would override kubernetes_version; keep only that")
 	}
 	return document.WithDefault(version, "kubernetesVersion")
 }
@@ -113,7 +116,7 @@ func (c *cluster) withPodRanges(document, meant input.Value) input.Value {
 		c.checkPodRanges(ownField, own, flags)
 	}
 	if own.IsGiven() && ranges.Text() != "" && ranges.Differs(c.joinRanges(input.TextsValue(own.Text()))) {
-		c.report(harmful, ownField, "it would override pod_cidrs; keep only that")
+		c.refuse(ownField, "it would override pod_cidrs; keep only that")
 	}
 	if !given.IsUnknown() && len(given.Items()) == 0 || c.revision > 1 && isEmpty(ranges) {
 		return document
@@ -121,23 +124,28 @@ func (c *cluster) withPodRanges(document, meant input.Value) input.Value {
 	return document.WithDefault(ranges, "networking", "podSubnet")
 }
 
+func (c *cluster) keyAlgorithm() input.Value {
+	given := c.settings.Get("key_algorithm")
+	if given.IsUnknown() {
+		return given
+	}
+	return input.TextValue(strings.ToUpper(input.Trim(cmp.Or(given.Text(), string(pki.ECDSAP256)))))
+}
+
 // withAlgorithm has kubeadm make keys as Terraform does: at first boot with issue_on_node, and
 // in `kubeadm upgrade` wherever it has the CA keys.
 func (c *cluster) withAlgorithm(document, meant input.Value) input.Value {
-	own, algorithm := meant.Get("encryptionAlgorithm"), c.settings.Get("key_algorithm")
+	own, algorithm := meant.Get("encryptionAlgorithm"), c.keyAlgorithm()
 	c.checkAlgorithm(userCluster+".encryptionAlgorithm", own)
-	if !algorithm.IsUnknown() {
-		algorithm = input.TextValue(strings.ToUpper(input.Trim(cmp.Or(algorithm.Text(), string(pki.ECDSAP256)))))
-	}
 	switch {
 	case !own.IsNull():
 		return document
 	case c.issueOnNode:
 	case c.revision == 1 || !c.caKeys:
 		return document
-	case algorithm.Text() == string(pki.ECDSAP384) && c.minorPending:
+	case algorithm.Text() == string(pki.ECDSAP384) && c.minor.Unknown:
 		algorithm = input.UnknownValue()
-	case algorithm.Text() == string(pki.ECDSAP384) && c.minor < p384Minor:
+	case algorithm.Text() == string(pki.ECDSAP384) && c.minor.Value < p384Minor:
 		// The nearest that every kubeadm takes. It is only for leaves that the next renewal replaces.
 		algorithm = input.TextValue(string(pki.ECDSAP256))
 	}

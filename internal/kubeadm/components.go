@@ -1,7 +1,7 @@
 package kubeadm
 
 import (
-	"path"
+	"math"
 	"strconv"
 	"strings"
 
@@ -28,14 +28,10 @@ func (k componentKind) on(document input.Value) input.Value {
 }
 
 // readComponents checks the user's fields for the kubelets and kube-proxy.
-func (c *cluster) readComponents(clusterDocument input.Value) {
-	var kubelet, proxy input.Value
-	c.inEveryRevision(func(c *cluster) {
-		kubelet, proxy = c.componentDocument(userKubelet, kubeletKind, kubeletSchema), c.componentDocument(userProxy, proxyKind, proxySchema)
-		c.checkKubelet(kubelet, clusterDocument.Get("networking", "dnsDomain"))
-		c.checkProxy(proxy, c.settings.Get(userCluster, "proxy", "disabled"))
-	})
-	c.kubelet, c.proxy = kubelet, proxy
+func (c *cluster) readComponents() {
+	c.kubelet, c.proxy = c.componentDocument(userKubelet, kubeletKind, kubeletSchema), c.componentDocument(userProxy, proxyKind, proxySchema)
+	c.checkKubelet(c.kubelet)
+	c.checkProxy(c.proxy, c.settings.Get(userCluster, "proxy", "disabled"))
 }
 
 // componentDocument is null without fields, since kubeadm then writes its own.
@@ -44,35 +40,26 @@ func (c *cluster) componentDocument(setting string, kind componentKind, fieldsOf
 	if given.IsNull() || given.Kind() == input.KindMap && len(given.Fields()) == 0 {
 		return input.Value{}
 	}
-	meant := c.conform(given, fieldsOf(), setting, asKubeadm)
+	meant := c.conform(given, fieldsOf(), setting, converted)
 	document := kind.on(meant)
 	for _, field := range []string{"apiVersion", "kind"} {
 		if meant.Get(field).Differs(document.Get(field)) {
-			c.report(harmful, setting+"."+field, "it would not reach kubeadm; remove it, and write the fields of %s", kind)
+			c.refuse(setting+"."+field, "it would not reach kubeadm; remove it, and write the fields of %s", kind)
 		}
 	}
 	return document
 }
 
-func (c *cluster) checkKubelet(document, domain input.Value) {
-	refuse := func(field, format string, args ...any) { c.report(harmful, userKubelet+"."+field, format, args...) }
+func (c *cluster) checkKubelet(document input.Value) {
+	refuse := func(field, format string, args ...any) { c.refuse(userKubelet+"."+field, format, args...) }
 	for _, own := range [][2]string{{"authentication.x509.clientCAFile", "client-ca-file"}, {"tlsCertFile", "tls-cert-file"}, {"tlsPrivateKeyFile", "tls-private-key-file"}} {
 		given := document.Get(splitPath(own[0])...).Text()
 		if ours, delivered := c.flagFiles[layout.Flag{Component: layout.Kubelet, Name: own[1]}]; delivered && given != "" && given != ours {
 			refuse(own[0], "it must name %s, the file that Terraform renews and rotates; remove it", ours)
 		}
 	}
-	if given := document.Get("clusterDomain"); given.Text() != "" && domain.Differs(input.TextValue(canonicalDomain(given.Text()))) {
-		refuse("clusterDomain", "pods would look for names that the API's certificate lacks; remove it, and set cluster_domain")
-	}
-	if given := document.Get("staticPodPath").Text(); given != "" && path.Clean(given) != layout.ConfigDir+"/manifests" {
-		refuse("staticPodPath", "the kubelet would not find the control plane's pods; remove it")
-	}
 	if document.Get("rotateCertificates").Differs(input.BoolValue(c.caKeys)) {
 		refuse("rotateCertificates", "it would be overridden; remove it. Kubelets rotate their certificates with deliver_ca_keys, unless kubelet_extra_args sets rotate-certificates")
-	}
-	if document.Get("serverTLSBootstrap").IsTrue() && !c.caKeys {
-		refuse("serverTLSBootstrap", "nothing would sign the kubelets' requests; remove it, since Terraform issues those certificates, or set deliver_ca_keys = true")
 	}
 	if document.Get("containerRuntimeEndpoint").Text() != "" {
 		refuse("containerRuntimeEndpoint", "kubeadm overrides it on each node; remove it, and set criSocket in node_registration")
@@ -81,13 +68,13 @@ func (c *cluster) checkKubelet(document, domain input.Value) {
 
 func (c *cluster) checkProxy(document, disabled input.Value) {
 	if document.IsGiven() && disabled.IsTrue() {
-		c.report(harmful, userProxy, "cluster_configuration.proxy.disabled turns kube-proxy off; remove one of the two")
+		c.refuse(userProxy, "cluster_configuration.proxy.disabled turns kube-proxy off; remove one of the two")
 	}
 	if given := document.Get("clientConnection", "kubeconfig").Text(); given != "" && given != "/var/lib/kube-proxy/kubeconfig.conf" {
-		c.report(harmful, userProxy+".clientConnection.kubeconfig", "kube-proxy's pod has no such file; remove it")
+		c.refuse(userProxy+".clientConnection.kubeconfig", "kube-proxy's pod has no such file; remove it")
 	}
 	if document.Get("hostnameOverride").Text() != "" {
-		c.report(harmful, userProxy+".hostnameOverride", "kubeadm overrides it with each node's name; remove it")
+		c.refuse(userProxy+".hostnameOverride", "kubeadm overrides it with each node's name; remove it")
 	}
 }
 
@@ -102,13 +89,16 @@ func withFields(all members, form schema, names string) members {
 // scalars is an object's members that are of the four usual forms.
 func scalars(strs, booleans, integers, durations string) members {
 	all := withFields(withFields(members{}, schema{kind: input.KindText}, strs), schema{kind: input.KindBool}, booleans)
-	return withFields(withFields(all, schema{kind: input.KindNumber}.checked(checkInteger), integers), schema{kind: input.KindText}.checked(checkDuration), durations)
+	return withFields(withFields(all, integer(math.MinInt32, math.MaxInt32), integers), schema{kind: input.KindText}.checked(checkDuration), durations)
 }
 
-func checkInteger(c *cluster, where string, value input.Value) {
-	if _, err := strconv.ParseInt(value.Text(), 10, 64); err != nil {
-		c.report(fatal, where, "%s is not a whole number; give one", input.Quote(value.Text()))
-	}
+// integer takes the whole numbers in a range.
+func integer(least, most int64) schema {
+	return schema{kind: input.KindNumber, check: func(c *cluster, where string, value input.Value) {
+		if number, err := strconv.ParseInt(value.Text(), 10, 64); err != nil || number < least || number > most {
+			c.refuse(where, "%s is not a whole number from %d to %d; give one", input.Quote(value.Text()), least, most)
+		}
+	}}
 }
 
 // kubeletSchema is v1beta1's KubeletConfiguration, as of newestMinor.
@@ -124,17 +114,19 @@ func kubeletSchema() schema {
 		makeIPTablesUtilChains mergeDefaultEvictionSettings protectKernelDefaults registerNode rotateCertificates runOnce seccompDefault serializeImagePulls
 		serverTLSBootstrap singleProcessOOMKill`,
 		`containerLogMaxFiles containerLogMaxWorkers eventBurst eventRecordQPS evictionMaxPodGracePeriod healthzPort imageGCHighThresholdPercent
-		imageGCLowThresholdPercent iptablesDropBit iptablesMasqueradeBit kubeAPIBurst kubeAPIQPS maxOpenFiles maxParallelImagePulls maxPods
-		nodeLeaseDurationSeconds nodeStatusMaxImages oomScoreAdj podPidsLimit podsPerCore port readOnlyPort registryBurst registryPullQPS`,
+		imageGCLowThresholdPercent iptablesDropBit iptablesMasqueradeBit kubeAPIBurst kubeAPIQPS maxParallelImagePulls maxPods
+		nodeLeaseDurationSeconds nodeStatusMaxImages oomScoreAdj podsPerCore port readOnlyPort registryBurst registryPullQPS`,
 		`containerLogMonitorInterval cpuCFSQuotaPeriod cpuManagerReconcilePeriod evictionPressureTransitionPeriod fileCheckFrequency httpCheckFrequency
 		imageMaximumGCAge imageMinimumGCAge nodeStatusReportFrequency nodeStatusUpdateFrequency runtimeRequestTimeout shutdownGracePeriod
 		shutdownGracePeriodCriticalPods streamingConnectionIdleTimeout syncFrequency volumeStatsAggPeriod`)
+	long := integer(math.MinInt64, math.MaxInt64)
+	withFields(all, long, "maxOpenFiles podPidsLimit")
 	withFields(all, listOf(str), "allowedUnsafeSysctls clusterDNS enforceNodeAllocatable preloadedImagesVerificationAllowlist tlsCipherSuites")
 	withFields(all, mapOf(str), "cpuManagerPolicyOptions evictionHard evictionMinimumReclaim evictionSoft evictionSoftGracePeriod kubeReserved qosReserved systemReserved topologyManagerPolicyOptions")
-	all["cgroupDriver"], all["memoryThrottlingFactor"] = oneOf(harmful, "systemd", "cgroupfs"), schema{kind: input.KindNumber}
+	all["cgroupDriver"], all["memoryThrottlingFactor"] = str, schema{kind: input.KindNumber}
 	all["featureGates"], all["staticPodURLHeader"], all["registerWithTaints"] = mapOf(schema{kind: input.KindBool}), mapOf(listOf(str)), taintsSchema()
 	all["logging"], all["tracing"] = loggingSchema(), objectOf(scalars("endpoint", "", "samplingRatePerMillion", ""))
-	all["memorySwap"], all["userNamespaces"] = objectOf(scalars("swapBehavior", "", "", "")), objectOf(scalars("", "", "idsPerPod", ""))
+	all["memorySwap"], all["userNamespaces"] = objectOf(members{"swapBehavior": oneOf("NoSwap", "LimitedSwap")}), objectOf(members{"idsPerPod": long})
 	all["crashLoopBackOff"] = objectOf(scalars("", "", "", "maxContainerRestartPeriod"))
 	all["shutdownGracePeriodByPodPriority"] = listOf(objectOf(scalars("", "", "priority shutdownGracePeriodSeconds", "")))
 	all["reservedMemory"] = listOf(objectOf(withFields(scalars("", "", "numaNode", ""), mapOf(schema{}), "limits")))
@@ -142,7 +134,7 @@ func kubeletSchema() schema {
 		"x509": objectOf(scalars("clientCAFile", "", "", "")), "webhook": objectOf(scalars("", "enabled", "", "cacheTTL")), "anonymous": objectOf(scalars("", "enabled", "", "")),
 	})
 	all["authorization"] = objectOf(members{
-		"mode": oneOf(harmful, "Webhook", "AlwaysAllow"), "webhook": objectOf(scalars("", "", "", "cacheAuthorizedTTL cacheUnauthorizedTTL")),
+		"mode": oneOf("Webhook", "AlwaysAllow"), "webhook": objectOf(scalars("", "", "", "cacheAuthorizedTTL cacheUnauthorizedTTL")),
 	})
 	return objectOf(all)
 }
@@ -153,7 +145,7 @@ func proxySchema() schema {
 	strs := listOf(schema{kind: input.KindText})
 	all := scalars("apiVersion kind bindAddress clusterCIDR detectLocalMode healthzBindAddress hostnameOverride metricsBindAddress portRange showHiddenMetricsForVersion",
 		"bindAddressHardFail enableProfiling windowsRunAsService", "oomScoreAdj", "configSyncPeriod")
-	all["mode"], all["nodePortAddresses"] = oneOf(harmful, "iptables", "ipvs", "nftables"), strs
+	all["mode"], all["nodePortAddresses"] = oneOf("iptables", "ipvs", "nftables"), strs
 	all["featureGates"], all["logging"] = mapOf(schema{kind: input.KindBool}), loggingSchema()
 	all["clientConnection"] = objectOf(withFields(scalars("kubeconfig acceptContentTypes contentType", "", "burst", ""), schema{kind: input.KindNumber}, "qps"))
 	all["iptables"] = objectOf(scalars("", "masqueradeAll localhostNodePorts", "masqueradeBit", periods))
@@ -162,10 +154,10 @@ func proxySchema() schema {
 	all["conntrack"] = objectOf(scalars("", "tcpBeLiberal", "maxPerCore min", "tcpEstablishedTimeout tcpCloseWaitTimeout udpTimeout udpStreamTimeout"))
 	all["detectLocal"] = objectOf(scalars("bridgeInterface interfaceNamePrefix", "", "", ""))
 	all["winkernel"] = objectOf(scalars("networkName sourceVip rootHnsEndpointName", "enableDSR forwardHealthCheckVip", "", ""))
-	return objectOf(all)
+	return objectOf(all).without("udpIdleTimeout resourceContainer", "it belongs to an earlier release; remove it")
 }
 
 // loggingSchema leaves unchecked the fields that take several forms.
 func loggingSchema() schema {
-	return objectOf(withFields(scalars("format", "", "verbosity", ""), schema{}, "flushFrequency vmodule options"))
+	return objectOf(withFields(members{"format": {kind: input.KindText}, "verbosity": integer(0, math.MaxInt32)}, schema{}, "flushFrequency vmodule options"))
 }

@@ -13,7 +13,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
-
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 )
 
@@ -53,35 +52,40 @@ func (v validator) validate(files Files, joining string) error {
 	return err
 }
 
-// compare holds that we call a fault fatal exactly where kubeadm refuses the files, and that
-// whatever we let through, kubeadm takes. It returns whether kubeadm took them.
-func (v validator) compare(t fixture.T, changes ...string) bool {
-	t.Helper()
+// verdict is kubeadm's on the files of some settings, which are written even if we refuse them.
+func (v validator) verdict(changes ...string) (refusals []string, verdict error) {
 	c, files := render(settings(changes...))
 	joining := files.Nodes.Names()
-	verdict := v.validate(files, joining[len(joining)-1])
+	verdict = v.validate(files, joining[len(joining)-1])
 	if verdict == nil && len(joining) != 3 {
 		verdict = v.validate(files, joining[len(joining)-2])
 	}
-	if stops := c.messages(fatal, fatal); (stops != nil) != (verdict != nil) {
-		t.Errorf("%q:\nwe say %q\nkubeadm says %v", changes, stops, verdict)
-	}
-	return verdict == nil
+	return c.refusals(), verdict
 }
 
 func TestKubeadmAgreesOnEveryListedSetting(t *testing.T) {
 	t.Parallel()
 	v := newValidator(t)
-	for _, change := range slices.Concat(slices.Collect(maps.Keys(harmfulSettings())), slices.Collect(maps.Keys(fatalSettings()))) {
-		v.compare(t, change, "files_revision: 1")
+	expect := func(taken bool, changes ...string) {
+		if _, verdict := v.verdict(changes...); (verdict == nil) != taken {
+			t.Errorf("%q: kubeadm says %v; want it taken: %t", changes, verdict, taken)
+		}
+	}
+	for change := range harmfulSettings() {
+		expect(true, change, "files_revision: 1")
+	}
+	for change := range fatalSettings() {
+		expect(false, change, "files_revision: 1")
 	}
 	for _, change := range soundSettings() {
-		v.compare(t, change)
+		expect(true, change)
 	}
 	// Revision 2 converts what kubeadm cannot read.
 	for _, change := range []string{`CC.apiServer.extraArgs: [{name: v, value: 2}]`, `NR.imagePullSerial: "true"`} {
-		v.compare(t, change, "files_revision: 1")
-		v.compare(t, change)
+		expect(false, change, "files_revision: 1")
+		_, err := Render(settings(change, "files_revision: 1"))
+		fixture.Refused(t, err, "kubeadm cannot read it")
+		expect(true, change)
 	}
 	// At boot, kubeadm only warns of a field that it does not know.
 	for change := range unheardOfSettings() {
@@ -90,8 +94,8 @@ func TestKubeadmAgreesOnEveryListedSetting(t *testing.T) {
 	}
 }
 
-func TestKubeadmAgreesOnRandomSettings(t *testing.T) {
-	t.Parallel()
+// randomSettings makes, for each setting, values of which some are sound.
+func randomSettings() map[string]*rapid.Generator[string] {
 	// Near each limit, on both sides.
 	ranges := func(v4, v6 []int) *rapid.Generator[string] {
 		return rapid.Custom(func(t *rapid.T) string {
@@ -104,10 +108,11 @@ func TestKubeadmAgreesOnRandomSettings(t *testing.T) {
 	word := func(pattern string) *rapid.Generator[string] {
 		return rapid.Map(rapid.StringMatching(pattern), func(s string) string { return fmt.Sprintf("%q", s) })
 	}
-	values := map[string]*rapid.Generator[string]{
+	pick := func(choices ...string) *rapid.Generator[string] { return rapid.SampledFrom(choices) }
+	return map[string]*rapid.Generator[string]{
 		"service_cidrs": ranges([]int{12, 16, 28, 11, 29, 33}, []int{108, 112, 124, 107, 125, 64}),
 		"pod_cidrs":     ranges([]int{8, 16, 24, 7, 25, 1}, []int{48, 56, 64, 47, 65, 120}),
-		"api_port":      rapid.SampledFrom([]string{"443", "1", "65535", "65536", "-1"}),
+		"api_port":      pick("443", "1", "65535", "65536", "-1"),
 		"CC.controllerManager.extraArgs": rapid.Custom(func(t *rapid.T) string {
 			return fmt.Sprintf(`[{name: node-cidr-mask-size-ipv%s, value: %s}]`, rapid.SampledFrom([]string{"4", "6"}).Draw(t, "family"), rapid.SampledFrom([]string{`"25"`, `"23"`, `"65"`, "120", `""`, "x"}).Draw(t, "size"))
 		}),
@@ -116,21 +121,50 @@ func TestKubeadmAgreesOnRandomSettings(t *testing.T) {
 		"CC.certificateValidityPeriod": word(`[0-9]{1,3}[hmd]?([0-9]s)?`),
 		"CC.etcd.local.peerCertSANs":   rapid.Map(word(`(\*\.)?[a-c1]{1,2}[-_.*]?[a-c]{0,2}|fd00::?1`), func(s string) string { return "[" + s + "]" }),
 		"NR.criSocket":                 word(`(unix|unix://|tcp://)?/?[a-c %:]{1,4}`),
-		"issue_on_node":                rapid.SampledFrom([]string{"true", "false"}),
-		"deliver_ca_keys":              rapid.SampledFrom([]string{"true", "false"}),
-		"key_algorithm":                rapid.SampledFrom([]string{"rsa-3072", "ECDSA-P384", "ED25519"}),
-		"workers.w-1.addresses":        rapid.SampledFrom([]string{`[]`, `["fd00::21", 192.0.2.21]`, `[w1.example.com]`}),
+		"issue_on_node":                pick("true", "false"),
+		"deliver_ca_keys":              pick("true", "false"),
+		"key_algorithm":                pick("rsa-3072", "ECDSA-P384", "ED25519"),
+		"workers.w-1.addresses":        pick(`[]`, `["fd00::21", 192.0.2.21]`, `[w1.example.com]`),
+
+		"endpoint":                      word(`(https://)?([a-cA]{1,2}[-_.]?[a-c]\.?|192\.0\.2\.[0-9]|\[?fd00::[1a]\]?)(:(443|0|65536))?`),
+		"cluster_name":                  word(`[ a-cA._:-]{0,4}`),
+		"extra_sans":                    rapid.Map(word(`(\*\.|DNS:|URI:)?[a-cAü1]{1,2}[-_.*]?[a-c]{0,2}|fd00::?1|0?10\.0\.0\.1`), func(s string) string { return "[" + s + "]" }),
+		"kubernetes_version":            word(`v?1\.(29|33|34)(\.0?[12])?(-rc\.0?1)?`),
+		"control_planes.cp-1.addresses": pick(`[192.0.2.11, "fd00::11"]`, `["fd00::11"]`, `[cp1.example.com]`, `[" 192.0.2.011"]`, `["::ffff:192.0.2.11"]`, `[0.0.0.0]`, `[224.0.0.1]`),
+		"workers.w-1.taints":            pick(`[]`, `[{key: a, value: 1, effect: NoSchedule}]`, `[{key: a}]`, `[a]`),
+		"kubelet_extra_args":            pick(`{v: 2}`, `{"": a}`, `{max-pods: null}`, `{node-labels: "a=b"}`),
+		"etcd_endpoints":                pick(`[e.example.com]`, `["https://[fd00::5]:2379", 192.0.2.5]`, `["http://e"]`),
+		"service_account_issuer":        pick(`"https://oidc.example.com/a"`, `oidc`),
+		"kubelet_configuration":         pick(`{maxPods: "50"}`, `{maxPods: 3000000000}`, `{syncFrequency: 1m}`, `{syncFrequency: 1}`, `{logging: {verbosity: -1}}`, `{podPidsLimit: 3000000000}`),
+		"kube_proxy_configuration":      pick(`{mode: nftables}`, `{conntrack: {min: "1"}}`, `{oomScoreAdj: 3000000000}`, `{ipvs: {excludeCIDRs: a}}`),
+		"CC.featureGates":               pick(`{NodeLocalCRISocket: "true"}`, `{PublicKeysECDSA: true}`, `{EtcdLearnerMode: true}`, `{RootlessControlPlane: 1}`),
+		"CC.encryptionAlgorithm":        pick("RSA-4096", "ECDSA-P384", "ecdsa-p256", `""`),
+		"CC.etcd.local.dataDir":         pick("/srv/etcd", "etcd", `""`),
+		"CC.dns.imageRepository":        word(`[a-cA]{1,2}(/[a-cA])?/?`),
+		"NR.ignorePreflightErrors":      pick("[all]", "[Swap, ALL]", "[Swap, null]"),
+		"NR.imagePullPolicy":            pick("Never", "never", `""`),
 	}
-	v, taken := newValidator(t), map[bool]int{}
+}
+
+func TestKubeadmTakesEverySetOfSettingsThatWeTake(t *testing.T) {
+	t.Parallel()
+	v, values, tried, kept := newValidator(t), randomSettings(), 0, 0
 	fixture.Property(t, func(t *rapid.T) {
+		// A set grows by each setting that we take beside the others, so that one run of kubeadm judges many.
 		changes := []string{fmt.Sprint("files_revision: ", rapid.IntRange(1, LatestRevision).Draw(t, "revision"))}
-		for _, path := range rapid.Permutation(slices.Sorted(maps.Keys(values))).Draw(t, "settings")[:3] {
-			changes = append(changes, path+": "+values[path].Draw(t, path))
+		for _, path := range rapid.Permutation(slices.Sorted(maps.Keys(values))).Draw(t, "settings") {
+			more := append(slices.Clip(changes), path+": "+values[path].Draw(t, path))
+			if _, err := Render(settings(more...)); err == nil {
+				changes = more
+			}
 		}
-		taken[v.compare(t, changes...)]++
+		tried, kept = tried+len(values), kept+len(changes)-1
+		if _, verdict := v.verdict(changes...); verdict != nil {
+			t.Fatalf("we take %q, and kubeadm says %v", changes, verdict)
+		}
 	})
-	if min(taken[true], taken[false]) < (taken[true]+taken[false])/5 {
-		t.Errorf("kubeadm took %d and refused %d; want at least a fifth of each", taken[true], taken[false])
+	if min(kept, tried-kept) < tried/5 {
+		t.Errorf("we took %d of %d settings; want at least a fifth taken, and a fifth refused", kept, tried)
 	}
-	t.Logf("kubeadm took %d and refused %d", taken[true], taken[false])
+	t.Logf("we took %d of %d settings", kept, tried)
 }

@@ -23,7 +23,7 @@ const (
 func (c *cluster) readEtcd() bool {
 	hosts, endpoints := c.settings.Get("etcd_nodes"), c.settings.Get("etcd_endpoints")
 	if len(hosts.Fields()) > 0 && len(endpoints.Items()) > 0 {
-		c.report(malformed, "etcd_endpoints", "it is for an etcd that others run, and etcd_nodes for one of the cluster's own; keep one")
+		c.refuse("etcd_endpoints", "it is for an etcd that others run, and etcd_nodes for one of the cluster's own; keep one")
 	}
 	c.externalEtcd = len(hosts.Fields())+len(endpoints.Items()) > 0
 	return !hosts.IsUnknown() && !endpoints.IsUnknown()
@@ -37,25 +37,25 @@ func (c *cluster) etcdGroup() string {
 	return "control_planes"
 }
 
-// checkEtcdFields refuses those of the user's that etcd_nodes or etcd_endpoints would override.
+// checkEtcdFields refuses those of the user's that follow from etcd_nodes and etcd_endpoints.
 func (c *cluster) checkEtcdFields(etcd input.Value) {
+	if etcd.Get("external").IsGiven() {
+		c.refuse(userEtcd+".external", "the control planes' files follow from etcd_nodes or etcd_endpoints, and would not fit it; remove it, and list an etcd that others run in etcd_endpoints")
+	}
 	if !c.externalEtcd {
 		return
 	}
-	if etcd.Get("external").IsGiven() {
-		c.report(malformed, userEtcd+".external", "etcd_nodes or etcd_endpoints sets it; remove it")
-	}
 	if etcd.Get("local").IsGiven() && len(c.settings.Get("etcd_nodes").Fields()) == 0 {
-		c.report(malformed, userEtcd+".local", "with etcd_endpoints no node runs etcd; remove it")
+		c.refuse(userEtcd+".local", "with etcd_endpoints no node runs etcd; remove it")
 	}
 	for i, item := range etcd.Get("local", "extraArgs").Items() {
 		if name := item.Get("name").Text(); slices.Contains([]string{"name", "initial-cluster", "initial-cluster-state", "initial-advertise-peer-urls", "advertise-client-urls"}, name) {
-			c.report(malformed, fmt.Sprintf("%s.local.extraArgs[%d]", userEtcd, i), "%s follows from the names and addresses in etcd_nodes; remove it", name)
+			c.refuse(fmt.Sprintf("%s.local.extraArgs[%d]", userEtcd, i), "%s follows from the names and addresses in etcd_nodes; remove it", name)
 		}
 	}
 	for i, item := range c.settings.Get(userCluster, "apiServer", "extraArgs").Items() {
-		if item.Get("name").Text() == "etcd-servers" {
-			c.report(malformed, fmt.Sprintf("%s.apiServer.extraArgs[%d]", userCluster, i), "etcd-servers would override etcd_nodes or etcd_endpoints; remove it")
+		if canonicalFlag(layout.APIServer, item.Get("name").Text()) == "etcd-servers" {
+			c.refuse(fmt.Sprintf("%s.apiServer.extraArgs[%d]", userCluster, i), "etcd-servers would override etcd_nodes or etcd_endpoints; remove it")
 		}
 	}
 }
@@ -70,39 +70,35 @@ func (m member) url(port uint16) string {
 	return "https://" + netip.AddrPortFrom(m.address, port).String()
 }
 
-// members also reports whether all their addresses are known.
-func (c *cluster) members() (members []member, known bool) {
-	hosts, known := c.settings.Get("etcd_nodes"), true
+func (c *cluster) readEtcdMembers() (members input.Maybe[[]member]) {
+	hosts := c.settings.Get("etcd_nodes")
 	for _, name := range hosts.Names() {
 		where, first := entry("etcd_nodes", name)+".addresses", c.readNode("etcd_nodes", name, hosts.Get(name, "addresses")).first
 		address := sloppyAddress(first.Text())
-		switch twin := slices.IndexFunc(members, func(m member) bool { return m.address == address }); {
-		case first.IsUnknown():
-			known = false
-		case !address.IsGlobalUnicast() && !address.IsLoopback():
-			c.report(malformed, where, `it must begin with the IP address at which the other members reach this one, as in ["10.0.0.5"]`)
-		case twin >= 0:
-			c.report(malformed, where, "%q has the same first address, %s; give each its own", members[twin].name, address)
+		if first.IsUnknown() {
+			members.Unknown = true
+		} else if !address.IsGlobalUnicast() && !address.IsLoopback() {
+			c.refuse(where, `it must begin with the IP address at which the other members reach this one, as in ["10.0.0.5"]`)
 		}
-		members = append(members, member{name, address})
+		members.Value = append(members.Value, member{name, address})
 	}
-	return members, known
+	return members
 }
 
 func (c *cluster) etcdEndpoints() input.Value {
 	given := c.settings.Get("etcd_endpoints")
 	urls, err := layout.EtcdURLs(given.Texts())
-	members, known := c.members()
+	members, known := c.etcdMembers.Get()
 	for _, m := range members {
 		urls = append(urls, m.url(layout.EtcdPort))
 	}
 	switch {
 	case err != nil:
-		c.report(malformed, "etcd_endpoints", "%v", err)
+		c.refuse("etcd_endpoints", "%v", err)
 	case !known || !given.IsWhollyKnown():
 		return input.UnknownValue()
 	case len(urls) == 0:
-		c.report(malformed, "etcd_endpoints", `its entries are empty; give URLs such as "https://10.0.0.5:2379", or leave it out`)
+		c.refuse("etcd_endpoints", `its entries are empty; give URLs such as "https://10.0.0.5:2379", or leave it out`)
 	}
 	return input.TextsValue(urls...)
 }
@@ -112,7 +108,7 @@ func (c *cluster) withExternalEtcd(document input.Value) input.Value {
 	if !c.externalEtcd {
 		return document
 	}
-	client, _ := layout.Kubeadm().Slot(profile.EtcdClientCert)
+	client, _ := c.layout.Slot(profile.EtcdClientCert)
 	return document.With(input.MapValue(input.Fields{"external": input.MapValue(input.Fields{
 		"endpoints": c.etcdEndpoints(), "caFile": input.TextValue(etcdCA), "certFile": input.TextValue(client.File.Path), "keyFile": input.TextValue(client.Key.Path),
 	})}), "etcd")
@@ -121,7 +117,7 @@ func (c *cluster) withExternalEtcd(document input.Value) input.Value {
 // etcdHosts returns the files of etcd_nodes. Of the cluster's settings they hold only those about
 // etcd and its image, so that a host learns no secret, and a new API name leaves it alone.
 func (c *cluster) etcdHosts(clusterDocument input.Value) input.Value {
-	members, known := c.members()
+	members, known := c.etcdMembers.Get()
 	var initial []string
 	for _, m := range members {
 		initial = append(initial, m.name+"="+m.url(etcdPeerPort))
@@ -135,7 +131,7 @@ func (c *cluster) etcdHosts(clusterDocument input.Value) input.Value {
 		}
 	}
 	if len(members) > 0 && len(members)%2 == 0 {
-		c.report(doubtful, "etcd_nodes", "%d members survive no more failures than %d do; use an odd number", len(members), len(members)-1)
+		c.warn("etcd_nodes", "%d members survive no more failures than %d do; use an odd number", len(members), len(members)-1)
 	}
 
 	hosts := input.Fields{}
@@ -145,7 +141,7 @@ func (c *cluster) etcdHosts(clusterDocument input.Value) input.Value {
 			continue
 		}
 		start := document("InitConfiguration", input.Fields{"nodeRegistration": c.standaloneRegistration(m)}).With(input.TextValue(m.address.String()), "localAPIEndpoint", "advertiseAddress")
-		hosts[m.name] = nodeFiles(etcdHostScript(m, members, local.Get("dataDir")), shared, start, c.standaloneKubelet())
+		hosts[m.name] = nodeFiles(c.etcdHostScript(m, members, local.Get("dataDir")), shared, start, c.standaloneKubelet())
 	}
 	return input.MapValue(hosts)
 }
@@ -155,7 +151,7 @@ func (c *cluster) etcdHosts(clusterDocument input.Value) input.Value {
 func (c *cluster) standaloneRegistration(m member) input.Value {
 	for _, setting := range []string{"labels", "taints"} {
 		if given := c.settings.Get("etcd_nodes", m.name, setting); len(given.Fields())+len(given.Items()) > 0 {
-			c.report(malformed, entry("etcd_nodes", m.name)+"."+setting, "an etcd host is no Node of the cluster; remove them")
+			c.refuse(entry("etcd_nodes", m.name)+"."+setting, "an etcd host is no Node of the cluster; remove them")
 		}
 	}
 	flags := c.ownKubelet("etcd_nodes", m.name, c.settings.Get("kubelet_extra_args")).flags
@@ -178,12 +174,12 @@ func (c *cluster) standaloneKubelet() input.Value {
 		With(input.MapValue(input.Fields{"mode": input.TextValue("AlwaysAllow")}), "authorization")
 }
 
-func etcdHostScript(own member, members []member, dataDir input.Value) input.Value {
+func (c *cluster) etcdHostScript(own member, members []member, dataDir input.Value) input.Value {
 	if dataDir.IsUnknown() {
 		return dataDir
 	}
 	s := start{needs: []string{etcdCA}, addresses: input.TextsValue(own.address.String())}
-	for _, slot := range layout.Kubeadm().Slots {
+	for _, slot := range c.layout.Slots {
 		if slot.EtcdMember {
 			s.needs = append(s.needs, slot.File.Path, slot.Key.Path)
 		}

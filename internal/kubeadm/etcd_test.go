@@ -22,7 +22,7 @@ func TestWhatALayoutRefuses(t *testing.T) {
 		withEtcd + `; etcd_nodes.etcd-1: {}`:                                     "it must begin with the IP address",
 		withEtcd + `; etcd_nodes.etcd-1.addresses: [192.0.2.7]`:                  `"etcd-1" has the same first address`,
 		withEtcd + `; etcd_nodes.w-1.addresses: [192.0.2.8]`:                     "a name of its own",
-		withEtcd + `; CC.etcd.external.endpoints: ["https://e"]`:                 "etcd_nodes or etcd_endpoints sets it",
+		withEtcd + `; CC.etcd.external.endpoints: ["https://e"]`:                 "follow from etcd_nodes or etcd_endpoints",
 		withEtcd + `; CC.etcd.local.extraArgs: [{name: name, value: a}]`:         "follows from the names and addresses",
 		withEtcd + `; CC.apiServer.extraArgs: [{name: etcd-servers, value: a}]`:  "would override etcd_nodes",
 		withEtcd + `; CC.etcd.local.peerCertSANs: [a]; issue_on_node: true`:      "addresses in etcd_nodes",

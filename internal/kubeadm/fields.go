@@ -33,8 +33,8 @@ func clusterSchema() schema {
 	str, boolean := schema{kind: input.KindText}, schema{kind: input.KindBool}
 	path, repository, duration := str.checked(checkPath), str.checked(checkRepository), str.checked(checkDuration)
 	volume := objectOf(members{
-		"name": str, "hostPath": str, "mountPath": str, "readOnly": boolean,
-		"pathType": oneOf(harmful, "DirectoryOrCreate", "Directory", "FileOrCreate", "File", "Socket", "CharDevice", "BlockDevice"),
+		"name": str.checked(checkVolumeName), "hostPath": str, "mountPath": str, "readOnly": boolean,
+		"pathType": oneOf("DirectoryOrCreate", "Directory", "FileOrCreate", "File", "Socket", "CharDevice", "BlockDevice"),
 	}).checked(needs("name", "hostPath", "mountPath"))
 	component := func(name layout.Component) members {
 		return members{"extraArgs": argumentsSchema(name), "extraVolumes": listOf(volume), "extraEnvs": environmentSchema()}
@@ -49,19 +49,27 @@ func clusterSchema() schema {
 		"certificateValidityPeriod": duration, "caCertificateValidityPeriod": duration,
 		"featureGates":      mapOf(boolean).checked(checkFeatureGates),
 		"networking":        objectOf(members{"serviceSubnet": str, "podSubnet": str, "dnsDomain": str}),
-		"apiServer":         objectOf(apiServer),
+		"apiServer":         objectOf(apiServer).without("timeoutForControlPlane", "it belongs to v1beta3, and v1beta4 has dropped it; remove it. kubeadm waits four minutes for the control plane"),
 		"controllerManager": objectOf(component(layout.ControllerManager)),
 		"scheduler":         objectOf(component(layout.Scheduler)),
-		"dns":               objectOf(members{"imageRepository": repository, "imageTag": str, "disabled": boolean}),
+		"dns":               objectOf(members{"imageRepository": repository, "imageTag": str, "disabled": boolean}).without("type", "it belongs to v1beta2, and CoreDNS has been the only choice since; remove it"),
 		"proxy":             objectOf(members{"disabled": boolean}),
 		"etcd": objectOf(members{
 			"local": objectOf(members{
 				"imageRepository": repository, "imageTag": str, "dataDir": path, "serverCertSANs": etcdNames, "peerCertSANs": etcdNames,
 				"extraArgs": argumentsSchema(layout.Etcd), "extraEnvs": environmentSchema(),
 			}),
-			"external": objectOf(members{"endpoints": listOf(str), "caFile": path, "certFile": path, "keyFile": path}).checked(checkExternalEtcd),
-		}).checked(checkOneEtcd),
-	})
+			// checkEtcdFields refuses it, whatever its form.
+			"external": {},
+		}),
+	}).
+		without("useHyperKubeImage", "it belongs to v1beta2, and that image is gone; remove it").
+		without("apiServerCertSANs", "it belongs to v1alpha3; move the names to extra_sans").
+		without("apiServerExtraArgs controllerManagerExtraArgs schedulerExtraArgs", "it belongs to v1alpha3; move the flags to the component's extraArgs").
+		without("nodeRegistration", "it belongs to a node's own document; set node_registration").
+		without("localAPIEndpoint", "it belongs to a node's own document; set the node's addresses, and api_port").
+		without("skipPhases", "it belongs to a node's own document, which the module writes; set proxy.disabled or dns.disabled here to leave out an add-on").
+		without("timeouts patches bootstrapTokens certificateKey discovery", "it belongs to a node's own document, which the module writes; remove it")
 }
 
 // registrationSchema is v1beta4's NodeRegistrationOptions.
@@ -71,7 +79,7 @@ func registrationSchema() schema {
 		// These two are the module's to set, whatever their form.
 		"name": {}, "kubeletExtraArgs": {},
 		"criSocket": str.checked(checkSocket), "taints": taintsSchema(), "ignorePreflightErrors": listOf(str),
-		"imagePullPolicy": oneOf(fatal, "Always", "IfNotPresent", "Never"), "imagePullSerial": {kind: input.KindBool},
+		"imagePullPolicy": oneOf("Always", "IfNotPresent", "Never"), "imagePullSerial": {kind: input.KindBool},
 	})
 }
 
@@ -79,7 +87,7 @@ func taintsSchema() schema {
 	str := schema{kind: input.KindText}
 	taints := listOf(objectOf(members{
 		"key": str.checked(checkLabelKey), "value": str.checked(checkLabelValue), "timeAdded": str.checked(checkTime),
-		"effect": oneOf(harmful, "NoSchedule", "PreferNoSchedule", "NoExecute"),
+		"effect": oneOf("NoSchedule", "PreferNoSchedule", "NoExecute"),
 	}).checked(needs("key", "effect"))).checked(checkTaintsDiffer)
 	taints.example = `[{ key = "dedicated", value = "batch", effect = "NoSchedule" }]`
 	return taints
@@ -87,7 +95,7 @@ func taintsSchema() schema {
 
 func argumentsSchema(component layout.Component) schema {
 	arguments := listOf(objectOf(members{"name": {kind: input.KindText}, "value": {kind: input.KindText}}))
-	arguments.example = `[{ name = "v", value = "2" }]`
+	arguments.example = `[{ name = "v", value = "2" }], where v1beta3 had a map`
 	return arguments.checked(func(c *cluster, where string, value input.Value) { c.checkArguments(component, where, value) })
 }
 
@@ -105,14 +113,14 @@ func environmentSchema() schema {
 }
 
 func refuseReference(c *cluster, where string, _ input.Value) {
-	c.report(harmful, where, "the kubelet refuses a static pod that refers to another object; give a value")
+	c.refuse(where, "the kubelet refuses a static pod that refers to another object; give a value")
 }
 
 // oneOf takes one of the choices, or the empty string for the default.
-func oneOf(severity severity, choices ...string) schema {
+func oneOf(choices ...string) schema {
 	return schema{kind: input.KindText, check: func(c *cluster, where string, value input.Value) {
 		if value.Text() != "" && !slices.Contains(choices, value.Text()) {
-			c.report(severity, where, "%s is not allowed; use one of %s", input.Quote(value.Text()), input.List(choices))
+			c.refuse(where, "%s is not allowed; use one of %s", input.Quote(value.Text()), input.List(choices))
 		}
 	}}
 }
@@ -122,7 +130,7 @@ func needs(names ...string) func(*cluster, string, input.Value) {
 	return func(c *cluster, where string, value input.Value) {
 		for _, name := range names {
 			if isEmpty(value.Get(name)) {
-				c.report(harmful, where+"."+name, "it is missing; set it")
+				c.refuse(where+"."+name, "it is missing; set it")
 			}
 		}
 	}
@@ -133,19 +141,25 @@ func isEmpty(value input.Value) bool { return !value.IsUnknown() && value.Text()
 
 func checkPath(c *cluster, where string, value input.Value) {
 	if value.Text() != "" && !strings.HasPrefix(value.Text(), "/") {
-		c.report(fatal, where, "%s is not an absolute path; begin it with a slash", input.Quote(value.Text()))
+		c.refuse(where, "%s is not an absolute path; begin it with a slash", input.Quote(value.Text()))
+	}
+}
+
+func checkVolumeName(c *cluster, where string, value input.Value) {
+	if value.Text() != "" && !input.IsLabel(value.Text()) {
+		c.refuse(where, "the kubelet refuses a pod with a volume named %s; use lower-case letters, digits and hyphens", input.Quote(value.Text()))
 	}
 }
 
 func checkDuration(c *cluster, where string, value input.Value) {
 	if _, err := time.ParseDuration(value.Text()); err != nil {
-		c.report(fatal, where, `kubeadm cannot read %s, and knows no unit above the hour; write one such as "8760h"`, input.Quote(value.Text()))
+		c.refuse(where, `kubeadm cannot read %s, and knows no unit above the hour; write one such as "8760h"`, input.Quote(value.Text()))
 	}
 }
 
 func checkTime(c *cluster, where string, value input.Value) {
 	if _, err := time.Parse(time.RFC3339, value.Text()); err != nil {
-		c.report(fatal, where, "%s is not a time in RFC 3339; leave it out", input.Quote(value.Text()))
+		c.refuse(where, "%s is not a time in RFC 3339; leave it out", input.Quote(value.Text()))
 	}
 }
 
@@ -158,7 +172,7 @@ const (
 
 func checkRepository(c *cluster, where string, value input.Value) {
 	if value.Text() != "" && !regexp.MustCompile(`^(`+registryHost+`|`+imageFolder+`)(/`+imageFolder+`)*$`).MatchString(value.Text()) {
-		c.report(fatal, where, `it is not the name of a repository; write one such as "registry.example.com/k8s", without a scheme, a login or a slash at the end`)
+		c.refuse(where, `it is not the name of a repository; write one such as "registry.example.com/k8s", without a scheme, a login or a slash at the end`)
 	}
 }
 
@@ -168,37 +182,12 @@ func checkSocket(c *cluster, where string, value input.Value) {
 		socket = "unix://" + socket
 	}
 	if parsed, err := url.Parse(socket); err != nil || parsed.Scheme != "unix" {
-		c.report(fatal, where, `%s is not a socket; write one such as "unix:///run/containerd/containerd.sock"`, input.Quote(value.Text()))
+		c.refuse(where, `%s is not a socket; write one such as "unix:///run/containerd/containerd.sock"`, input.Quote(value.Text()))
 	}
 }
 
 func checkSAN(c *cluster, where string, value input.Value) {
 	if !isSubdomain(value.Text(), true) && !sloppyAddress(value.Text()).IsValid() {
-		c.report(fatal, where, "%s is neither an IP address nor a host name in lower case; correct it", input.Quote(value.Text()))
-	}
-}
-
-func checkOneEtcd(c *cluster, where string, etcd input.Value) {
-	if etcd.Get("local").IsGiven() && etcd.Get("external").IsGiven() {
-		c.report(fatal, where, "it has both local and external; keep one")
-	}
-}
-
-func checkExternalEtcd(c *cluster, where string, etcd input.Value) {
-	if !etcd.IsWhollyKnown() {
-		return
-	}
-	hasCA, hasCert, hasKey := !isEmpty(etcd.Get("caFile")), !isEmpty(etcd.Get("certFile")), !isEmpty(etcd.Get("keyFile"))
-	if hasCert != hasKey || hasCert && !hasCA {
-		c.report(fatal, where, "a client certificate takes all of caFile, certFile and keyFile; set the three")
-	}
-	endpoints := etcd.Get("endpoints").Texts()
-	if len(endpoints) == 0 {
-		c.report(harmful, where+".endpoints", "the API server would have no etcd; list its URLs")
-	}
-	for _, endpoint := range endpoints {
-		if parsed, err := url.Parse(endpoint); err != nil || parsed.Scheme == "" || parsed.Scheme != "https" && (hasCA || hasCert || hasKey) {
-			c.report(fatal, where+".endpoints", `an entry is not an https URL; write one such as "https://10.0.0.5:2379"`)
-		}
+		c.refuse(where, "%s is neither an IP address nor a host name in lower case; correct it", input.Quote(value.Text()))
 	}
 }

@@ -5,55 +5,51 @@ import (
 	"slices"
 )
 
-// severity is what a fault in the settings leads to.
-type severity int
-
-const (
-	// doubtful may be what the user wants, and is only ever a warning.
-	doubtful severity = iota
-	// harmful passes kubeadm's own checks, but is dropped, breaks a component, or parts
-	// kubeadm from the files that Terraform renews. A cluster may run in spite of it.
-	harmful
-	// fatal stops every kubeadm that could run the cluster.
-	fatal
-	// malformed leaves nothing to write, in any revision.
-	malformed
-)
-
 type finding struct {
-	severity severity
+	refused bool
 	// where names a setting as users write it, and problem says what is wrong and what to do.
 	where, problem string
 }
 
-// findings keeps the gravest fault of each setting, since the lesser ones follow from it.
+// findings keeps one fault of each setting, since the others follow from it: its first refusal, or else its first warning.
 type findings struct {
 	all   []finding
 	index map[string]int
 }
 
-func (f *findings) report(severity severity, where, format string, args ...any) {
-	found := finding{severity, where, fmt.Sprintf(format, args...)}
-	at, seen := f.index[where]
+// refuse stops the plan: the setting would be dropped, stop kubeadm or a component, or part one from our files.
+func (f *findings) refuse(where, format string, args ...any) {
+	f.record(finding{true, where, fmt.Sprintf(format, args...)})
+}
+
+// warn is for a setting that may be what the user wants.
+func (f *findings) warn(where, format string, args ...any) {
+	f.record(finding{false, where, fmt.Sprintf(format, args...)})
+}
+
+func (f *findings) record(found finding) {
+	at, seen := f.index[found.where]
 	switch {
 	case f.index == nil:
 		f.index = map[string]int{}
 		fallthrough
 	case !seen:
-		f.index[where], f.all = len(f.all), append(f.all, found)
-	case severity > f.all[at].severity:
+		f.index[found.where], f.all = len(f.all), append(f.all, found)
+	case found.refused && !f.all[at].refused:
 		f.all[at] = found
 	}
 }
 
+func (f *findings) refusals() []string { return f.messages(true) }
+func (f *findings) warnings() []string { return f.messages(false) }
+
 // maxShown keeps a fault that a thousand nodes share readable.
 const maxShown = 10
 
-// messages lists the findings whose severity is in a range, both ends included.
-func (f *findings) messages(least, most severity) []string {
+func (f *findings) messages(refused bool) []string {
 	var messages []string
 	for _, found := range f.all {
-		if least <= found.severity && found.severity <= most {
+		if found.refused == refused {
 			messages = append(messages, found.where+": "+found.problem)
 		}
 	}

@@ -49,7 +49,7 @@ func lastValue(arguments input.Value, flag string) string {
 // deliveredFiles lists the flags that must name a file of ours, or a renewal or a rotation
 // would pass their component by.
 func (c *cluster) deliveredFiles() map[layout.Flag]string {
-	places := layout.Kubeadm()
+	places := c.layout
 	files := []layout.File{places.AccountKey, places.AccountPublicKeys}
 	if c.caKeys {
 		files = append(files, places.SigningCert)
@@ -92,29 +92,31 @@ func (c *cluster) checkArguments(component layout.Component, where string, argum
 			continue
 		}
 		// The API server takes this flag many times, so further keys may stand beside ours.
-		flag := layout.Flag{Component: component, Name: name.Text()}
-		if flag.Name == "service-account-key-file" && (!arguments.IsWhollyKnown() || slices.Contains(valuesOf(arguments, flag.Name), c.flagFiles[flag])) {
+		flag := layout.Flag{Component: component, Name: canonicalFlag(component, name.Text())}
+		// kubeadm drops its own only for a flag that is spelled as it spells it.
+		if flag.Name == "service-account-key-file" && (!arguments.IsWhollyKnown() || name.Text() != flag.Name || slices.Contains(valuesOf(arguments, flag.Name), c.flagFiles[flag])) {
 			continue
 		}
 		c.checkFlag(fmt.Sprintf("%s[%d]", where, i), flag, value)
 	}
 }
 
+const renewedFile = "the file that Terraform renews and rotates; remove the flag"
+
 func (c *cluster) checkFlag(where string, flag layout.Flag, value input.Value) {
 	path, isOurs := c.flagFiles[flag]
 	switch variable := variableFor(flag); {
 	case flag.Name == "":
-		c.report(fatal, where, "the flag has no name; give it one")
+		c.refuse(where, "the flag has no name; give it one")
 	case strings.HasPrefix(flag.Name, "-") || strings.ContainsFunc(flag.Name, func(r rune) bool { return r == '=' || unicode.IsSpace(r) }):
-		c.report(harmful, where, "%s would not start with this flag; give the name without dashes or spaces, and the value apart from it", flag.Component)
+		c.refuse(where, "%s would not start with this flag; give the name without dashes or spaces, and the value apart from it", flag.Component)
 	case value.IsUnknown():
 	case variable != "" && !c.agrees(flag.Name, value.Text()):
-		c.report(harmful, where, "%s would part %s from the certificates and kubeconfigs; remove it, and use %s", flag.Name, flag.Component, variable)
+		c.refuse(where, "%s would part %s from the certificates and kubeconfigs; remove it, and use %s", flag.Name, flag.Component, variable)
 	case isOurs && value.Text() != path:
-		c.report(harmful, where, "%s must name %s, the file that Terraform renews and rotates; remove the flag", flag.Name, path)
-	case flag.Name == "requestheader-allowed-names" && value.Text() != "" && !slices.Contains(strings.Split(value.Text(), ","), "front-proxy-client"):
-		c.report(harmful, where, "aggregated APIs would refuse the API server's certificate; add front-proxy-client to %s", flag.Name)
+		c.refuse(where, "%s must name %s, %s", flag.Name, path, renewedFile)
 	}
+	c.checkKnownFlag(where, flag, value)
 }
 
 // agrees reports whether a flag only repeats its variable.
@@ -152,13 +154,13 @@ func (c *cluster) withKubeletFlags(flags input.Value, setting string, given inpu
 			continue
 		}
 		if hasPlaceholder(value) {
-			c.report(harmful, where, unrendered)
+			c.refuse(where, unrendered)
 		}
-		c.checkFlag(where, layout.Flag{Component: layout.Kubelet, Name: name}, value)
+		c.checkFlag(where, layout.Flag{Component: layout.Kubelet, Name: canonicalFlag(layout.Kubelet, name)}, value)
 		if strings.ContainsFunc(strings.TrimSpace(value.Text()), unicode.IsSpace) {
-			c.report(harmful, where, "the kubelet's unit would split the value at its space; write it without one")
+			c.refuse(where, "the kubelet's unit would split the value at its space; write it without one")
 		}
-		if name == labelsFlag {
+		if canonicalFlag(layout.Kubelet, name) == labelsFlag {
 			c.checkLabelsFlag(where, value)
 		}
 	}

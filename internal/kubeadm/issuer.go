@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
+	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
 	"github.com/k8spki/terraform-provider-k8spki/internal/token"
 )
 
@@ -37,17 +38,17 @@ func (c *cluster) issuerArguments() input.Value {
 		return input.ListValue()
 	}
 	domain := c.readDomain()
-	own := "https://kubernetes.default.svc." + domain.Text()
+	own := kubeadmIssuer(domain)
 	signer, accepted := own, []string{own}
 	var err error
 	if given.IsGiven() {
 		if signer, err = token.ParseIssuerURL(given.Text()); err != nil {
-			c.report(malformed, userIssuer, "%v", err)
+			c.refuse(userIssuer, "%v", err)
 		}
 	}
 	for _, other := range input.Set(others.Texts()) {
 		if other, err = token.ParseIssuer(other); err != nil {
-			c.report(malformed, userOtherIssuers, "%v", err)
+			c.refuse(userOtherIssuers, "%v", err)
 		}
 		accepted = append(accepted, other)
 	}
@@ -62,6 +63,30 @@ func (c *cluster) issuerArguments() input.Value {
 		arguments = append(arguments, argument(OtherIssuerFlag, input.TextValue(other)))
 	}
 	return input.ListValue(arguments...)
+}
+
+func kubeadmIssuer(domain input.Value) string {
+	return "https://kubernetes.default.svc." + domain.Text()
+}
+
+// tokenIssuer chooses among the issuers that the API servers accept the one that is least likely to change.
+func (c *cluster) tokenIssuer() input.Value {
+	domain, ours, flags := c.readDomain(), c.issuerArguments(), c.flagsOf(layout.APIServer)
+	accepted := []input.Value{input.TextValue(kubeadmIssuer(domain))}
+	if len(valuesOf(c.settings.Get(userCluster, "apiServer", "extraArgs"), IssuerFlag)) > 0 {
+		accepted = nil // kubeadm drops its own
+	}
+	for _, use := range flags.given[IssuerFlag] {
+		accepted = append(accepted, use.value)
+	}
+	all := input.ListValue(accepted...)
+	switch {
+	case !input.ListValue(domain, ours, all, flags.value(IssuerFlag)).IsWhollyKnown():
+		return input.UnknownValue()
+	case slices.Contains(slices.Concat(all.Texts(), valuesOf(ours, IssuerFlag), valuesOf(ours, OtherIssuerFlag)), token.DefaultIssuer):
+		return input.Value{}
+	}
+	return accepted[0]
 }
 
 func (c *cluster) issuerFlags() input.Value {
@@ -86,20 +111,24 @@ func (c *cluster) withIssuers(document input.Value) input.Value {
 	}
 	for i, item := range given.Items() {
 		if name := item.Get("name").Text(); IsIssuerFlag(name) {
-			c.report(malformed, fmt.Sprintf("%s.apiServer.extraArgs[%d]", userCluster, i), "%s follows from %s; remove it, and name further issuers in %s", name, userIssuer, userOtherIssuers)
+			c.refuse(fmt.Sprintf("%s.apiServer.extraArgs[%d]", userCluster, i), "%s follows from %s; remove it, and name further issuers in %s", name, userIssuer, userOtherIssuers)
 		}
 	}
 	return document.With(concat(arguments.Items(), given), "apiServer", "extraArgs")
 }
 
-// issuerMap is for Kubespray, whose flags are a map, so that each issuer needs a spelling of its own.
-func (c *cluster) issuerMap(arguments input.Value) input.Value {
+// issuerMap is for an inventory, whose flags are a map, so that each issuer needs a spelling of its own.
+func (c *cluster) issuerMap(installer string) input.Value {
+	arguments := c.issuerArguments()
+	if arguments.IsUnknown() {
+		return arguments
+	}
 	flags, spellings := input.Fields{}, []string{OtherIssuerFlag, "service_account-issuer", "service_account_issuer"}
 	for _, item := range arguments.Items() {
 		name := item.Get("name").Text()
 		if name == OtherIssuerFlag {
 			if len(spellings) == 0 {
-				c.report(malformed, userOtherIssuers, "Kubespray can pass on four issuers, the API's own name included; remove those whose tokens have expired")
+				c.refuse(userOtherIssuers, "%s can pass on four issuers, the API's own name included; remove those whose tokens have expired", installer)
 				break
 			}
 			name, spellings = spellings[0], spellings[1:]

@@ -36,10 +36,12 @@ type Files struct {
 	Cluster input.Value
 	// Nodes holds, by the name of a node or pool, its "documents" and its "script".
 	Nodes input.Value
-	// KubesprayVars are the inventory's settings in that layout, where Cluster and the nodes' files are null.
-	KubesprayVars input.Value
+	// InventoryVars are for an installer that writes kubeadm's files itself. Cluster and the nodes' files are then null.
+	InventoryVars input.Value
 	// IssuerFlags lists the API server's flags about its tokens' issuers as NAME=VALUE, if they are not kubeadm's.
 	IssuerFlags input.Value
+	// TokenIssuer is the issuer that a token minted offline must name. It is null where token.DefaultIssuer serves.
+	TokenIssuer input.Value
 	// Warnings are about the settings that are known.
 	Warnings []string
 }
@@ -49,13 +51,14 @@ type cluster struct {
 	findings
 	settings input.Value
 	revision int
+	layout   layout.Layout
 	// issueOnNode says that kubeadm issues the control planes' leaves, and caKeys that it could.
 	issueOnNode, caKeys bool
 	// externalEtcd says that etcd_nodes or etcd_endpoints take etcd off the control planes.
 	externalEtcd bool
-	// minor is that of the Kubernetes version, or zero if the settings do not tell, or not yet.
-	minor        int
-	minorPending bool
+	etcdMembers  input.Maybe[[]member]
+	// minor is that of the Kubernetes version, or zero if the settings do not tell.
+	minor input.Maybe[int]
 
 	// endpoint is a host and a port.
 	endpoint input.Value
@@ -65,46 +68,49 @@ type cluster struct {
 	registration, kubeletFlags input.Value
 	// kubelet and proxy are the user's documents for those two, or null.
 	kubelet, proxy input.Value
+	// namedNodes and flagSets are what the rules look at.
+	namedNodes []namedNode
+	flagSets   []flagSet
 }
 
 // Render checks the settings and returns the files. Its error lists every fault, one a line.
 func Render(settings input.Value) (Files, error) {
 	c, files := render(settings)
-	refused := c.leastRefused()
-	if faults := c.messages(refused, malformed); faults != nil {
-		return Files{}, errors.New(strings.Join(faults, ".\n"))
+	if refusals := c.refusals(); refusals != nil {
+		return Files{}, errors.New(strings.Join(refusals, ".\n"))
 	}
-	files.Warnings = c.messages(doubtful, refused-1)
+	files.Warnings = c.warnings()
 	return files, nil
 }
 
-// leastRefused is the severity from which a plan stops. Revision 1 was released without these
-// checks, so it stops only a cluster that is yet to be founded, and never could be.
-func (c *cluster) leastRefused() severity {
-	switch {
-	case c.revision > 1:
-		return harmful
-	case c.settings.Get("init_node").IsGiven():
-		return fatal
-	}
-	return malformed
-}
-
 func render(given input.Value) (*cluster, Files) {
-	c, pending := &cluster{}, Files{Cluster: input.UnknownValue(), Nodes: input.UnknownValue(), KubesprayVars: input.UnknownValue(), IssuerFlags: input.UnknownValue()}
+	c := &cluster{}
 	if !c.read(given) {
-		return c, pending
+		later := input.UnknownValue()
+		return c, Files{Cluster: later, Nodes: later, InventoryVars: later, IssuerFlags: later, TokenIssuer: later}
 	}
 	c.checkVerbatim()
-	if c.settings.Get("layout").Text() == layout.KubesprayName {
-		return c, c.leaveToKubespray()
+	c.etcdMembers, c.flagFiles = c.readEtcdMembers(), c.deliveredFiles()
+	var files Files
+	if inventory := c.layout.Inventory; inventory != nil {
+		files = c.leaveToInstaller(inventory)
+	} else {
+		files = c.write()
 	}
-	c.endpoint, c.flagFiles = c.readEndpoint(), c.deliveredFiles()
+	files.IssuerFlags = c.issuerFlags()
+	c.checkRules()
+	files.TokenIssuer = c.tokenIssuer()
+	return c, files
+}
+
+// write makes the files of a cluster that kubeadm.sh starts.
+func (c *cluster) write() Files {
+	c.endpoint = c.readEndpoint()
 	document := c.clusterConfiguration()
 	c.registration, c.kubeletFlags = c.sharedRegistration(), c.sharedKubeletFlags()
-	c.readComponents(document)
+	c.readComponents()
 	shared := c.withIssuers(c.withExternalEtcd(document))
-	return c, Files{Cluster: shared, IssuerFlags: c.issuerFlags(), Nodes: c.nodes(shared, c.etcdHosts(document))}
+	return Files{Cluster: shared, Nodes: c.nodes(shared, c.etcdHosts(document))}
 }
 
 // read takes in the settings, and reports whether enough is known to tell what to write.
@@ -118,7 +124,7 @@ func (c *cluster) read(given input.Value) bool {
 	}
 	for _, name := range []string{"files_revision", "cluster_name", "endpoint", "control_planes"} {
 		if c.settings.Get(name).IsNull() {
-			c.report(malformed, name, "it is missing; set it")
+			c.refuse(name, "it is missing; set it")
 		}
 	}
 	c.settings = c.settings.
@@ -130,30 +136,15 @@ func (c *cluster) read(given input.Value) bool {
 	if !input.ListValue(revision, onNode, deliver, c.settings.Get("layout")).IsWhollyKnown() || !c.readEtcd() {
 		return false
 	}
-	if places, err := layout.Lookup(c.settings.Get("layout").Text(), layout.Node{}); err != nil {
-		c.report(malformed, "layout", "%v", err)
-	} else {
-		c.settings = c.settings.With(input.TextValue(places.Name), "layout")
+	var err error
+	if c.layout, err = layout.Lookup(c.settings.Get("layout").Text(), layout.Node{}); err != nil {
+		c.refuse("layout", "%v", err)
 	}
 	if c.revision, _ = strconv.Atoi(revision.Text()); c.revision < 1 || c.revision > LatestRevision {
-		c.report(malformed, "files_revision", "this provider writes revisions 1 to %d, and not %s; choose one of them, or upgrade the provider", LatestRevision, input.Quote(revision.Text()))
+		c.refuse("files_revision", "this provider writes revisions 1 to %d, and not %s; choose one of them, or upgrade the provider", LatestRevision, input.Quote(revision.Text()))
 	}
 	c.issueOnNode, c.caKeys = onNode.IsTrue(), onNode.IsTrue() || deliver.IsTrue()
 	return len(c.all) == 0
-}
-
-// inEveryRevision checks settings that the first release did not have. No cluster runs in spite of
-// a fault in them, so revision 1 has nothing to be lenient about.
-func (c *cluster) inEveryRevision(check func(*cluster)) {
-	latest := *c
-	latest.findings, latest.revision = findings{}, LatestRevision
-	check(&latest)
-	for _, found := range latest.all {
-		if found.severity > doubtful {
-			found.severity = malformed
-		}
-		c.report(found.severity, found.where, "%s", found.problem)
-	}
 }
 
 // userFields checks a setting that goes into a document whole. It returns the fields to write,
@@ -162,9 +153,9 @@ func (c *cluster) userFields(name string, given input.Value, wanted schema) (wri
 	if given.IsNull() {
 		given = input.MapValue(nil)
 	}
-	meant = c.conform(given, wanted, name, asKubeadm)
 	if c.revision == 1 {
-		return given, meant
+		return given, c.conform(given, wanted, name, unconverted)
 	}
+	meant = c.conform(given, wanted, name, converted)
 	return meant, meant
 }

@@ -27,14 +27,12 @@ func (c *cluster) ownKubelet(group, name string, shared input.Value) kubelet {
 	if flags.IsNull() && labels.IsNull() && taints.IsNull() {
 		return own
 	}
-	c.inEveryRevision(func(c *cluster) {
-		where := entry(group, name)
-		own.flags = c.withLabels(c.withKubeletFlags(shared, where+".kubelet_extra_args", flags), where+".labels", labels)
-		own.taints = c.conform(taints, taintsSchema(), where+".taints", asKubeadm)
-		if len(taints.Items()) > 0 && own.flags.Get("register-with-taints").IsGiven() {
-			c.report(harmful, where+".taints", "the flag register-with-taints would override them; remove the flag")
-		}
-	})
+	where := entry(group, name)
+	own.flags = c.withLabels(c.withKubeletFlags(shared, where+".kubelet_extra_args", flags), where+".labels", labels)
+	own.taints = c.conform(taints, taintsSchema(), where+".taints", converted)
+	if len(taints.Items()) > 0 && own.flags.Get("register-with-taints").IsGiven() {
+		c.refuse(where+".taints", "the flag register-with-taints would override them; remove the flag")
+	}
 	return own
 }
 
@@ -70,7 +68,7 @@ func (c *cluster) checkLabelsFlag(where string, flag input.Value) {
 // is taken over attract pods that are meant for others.
 func (c *cluster) checkOwnLabel(where, key, value string) {
 	if key == "" {
-		c.report(harmful, where, "a label has no key; give it one")
+		c.refuse(where, "a label has no key; give it one")
 	}
 	checkLabelKey(c, where, input.TextValue(key))
 	checkLabelValue(c, where, input.TextValue(value))
@@ -84,7 +82,7 @@ func (c *cluster) checkOwnLabel(where, key, value string) {
 		"failure-domain.beta.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/region",
 	}
 	if within("kubernetes.io", "k8s.io") && !within("kubelet.kubernetes.io", "node.kubernetes.io") && !slices.Contains(allowed, key) {
-		c.report(harmful, where, "a kubelet may not set %s on itself, and would not start; use a key below node.kubernetes.io/ or a domain of your own, or set it with `kubectl label`", input.Quote(key))
+		c.refuse(where, "a kubelet may not set %s on itself, and would not start; use a key below node.kubernetes.io/ or a domain of your own, or set it with `kubectl label`", input.Quote(key))
 	}
 }
 
@@ -97,15 +95,15 @@ func checkLabelKey(c *cluster, where string, key input.Value) {
 		name = prefix
 	}
 	if key.Text() != "" && (!labelWord.MatchString(name) || hasPrefix && !isSubdomain(prefix, false)) {
-		c.report(harmful, where, `%s is not a key; write up to 63 letters, digits, hyphens, underscores and dots, perhaps after a domain, as in "example.com/tier"`, input.Quote(key.Text()))
+		c.refuse(where, `%s is not a key; write up to 63 letters, digits, hyphens, underscores and dots, perhaps after a domain, as in "example.com/tier"`, input.Quote(key.Text()))
 	}
 }
 
 func checkLabelValue(c *cluster, where string, value input.Value) {
 	if hasPlaceholder(value) {
-		c.report(harmful, where, unrendered)
+		c.refuse(where, unrendered)
 	} else if value.Text() != "" && !labelWord.MatchString(value.Text()) {
-		c.report(harmful, where, "%s is not a value; write up to 63 letters, digits, hyphens, underscores and dots, with a letter or a digit at each end", input.Quote(value.Text()))
+		c.refuse(where, "%s is not a value; write up to 63 letters, digits, hyphens, underscores and dots, with a letter or a digit at each end", input.Quote(value.Text()))
 	}
 }
 
@@ -114,7 +112,7 @@ func checkTaintsDiffer(c *cluster, where string, taints input.Value) {
 	for _, taint := range taints.Items() {
 		key, effect := taint.Get("key"), taint.Get("effect")
 		if id := key.Text() + ":" + effect.Text(); key.IsGiven() && effect.IsGiven() && slices.Contains(seen, id) {
-			c.report(harmful, where, "%s stands twice, and the API server would refuse the Node; keep one", input.Quote(id))
+			c.refuse(where, "%s stands twice, and the API server would refuse the Node; keep one", input.Quote(id))
 		} else {
 			seen = append(seen, id)
 		}

@@ -49,7 +49,7 @@ func (c *cluster) readEndpoint() input.Value {
 	}
 	authority, err := authorityOf(given.Text())
 	if err != nil {
-		c.report(malformed, "endpoint", "%v", err)
+		c.refuse("endpoint", "%v", err)
 	}
 	return input.TextValue(authority)
 }
@@ -65,11 +65,7 @@ func authorityOf(text string) (string, error) {
 func (c *cluster) checkPort() {
 	given := c.settings.Get("api_port")
 	if port, err := strconv.ParseUint(given.Text(), 10, 16); given.IsGiven() && (err != nil || port == 0) {
-		severity := fatal
-		if err == nil {
-			severity = harmful // kubeadm reads zero as its default
-		}
-		c.report(severity, "api_port", "%s is not a port; use a whole number from 1 to 65535", input.Quote(given.Text()))
+		c.refuse("api_port", "%s is not a port; use a whole number from 1 to 65535", input.Quote(given.Text()))
 	}
 }
 
@@ -103,19 +99,19 @@ func (c *cluster) readRanges(where string, joined input.Value, example string) [
 	for item := range strings.SplitSeq(joined.Text(), ",") {
 		_, network, err := netutils.ParseCIDRSloppy(item)
 		if err != nil {
-			c.report(fatal, where, "%s is not a range of addresses; write one such as %q", input.Quote(item), example)
+			c.refuse(where, "%s is not a range of addresses; write one such as %q", input.Quote(item), example)
 			return nil
 		}
 		if strict, err := netip.ParsePrefix(item); err != nil || strict.Addr().Is4In6() {
-			c.report(harmful, where, "programs read %s in different ways; write %q", input.Quote(item), network)
+			c.refuse(where, "programs read %s in different ways; write %q", input.Quote(item), network)
 		}
 		prefix, _ := netip.ParsePrefix(network.String())
 		if slices.ContainsFunc(ranges, func(other netip.Prefix) bool { return other.Addr().Is4() == prefix.Addr().Is4() }) {
-			c.report(fatal, where, "%q is a second range of the same family; give one range, or one IPv4 and one IPv6", item)
+			c.refuse(where, "%q is a second range of the same family; give one range, or one IPv4 and one IPv6", item)
 			return nil
 		}
 		if longest := prefix.Addr().BitLen() - fewestHostBits; prefix.Bits() > longest {
-			c.report(fatal, where, "%q is too small for kubeadm; use /%d or a shorter prefix", item, longest)
+			c.refuse(where, "%q is too small for kubeadm; use /%d or a shorter prefix", item, longest)
 		}
 		ranges = append(ranges, prefix)
 	}
@@ -125,11 +121,11 @@ func (c *cluster) readRanges(where string, joined input.Value, example string) [
 func (c *cluster) checkServiceRanges(joined input.Value) {
 	const where = "service_cidrs"
 	if isEmpty(joined) {
-		c.report(harmful, where, "the list is empty; give the cluster's service range, or leave the variable out for %s", defaultServiceRange)
+		c.refuse(where, "the list is empty; give the cluster's service range, or leave the variable out for %s", defaultServiceRange)
 	}
 	for _, prefix := range c.readRanges(where, joined, defaultServiceRange) {
 		if shortest := prefix.Addr().BitLen() - mostServiceBits; prefix.Bits() < shortest {
-			c.report(fatal, where, "%q is too large for kubeadm; use /%d or a longer prefix, such as %q", prefix, shortest, netip.PrefixFrom(prefix.Addr(), shortest))
+			c.refuse(where, "%q is too large for kubeadm; use /%d or a longer prefix, such as %q", prefix, shortest, netip.PrefixFrom(prefix.Addr(), shortest))
 		}
 	}
 }
@@ -138,24 +134,21 @@ func (c *cluster) checkServiceRanges(joined input.Value) {
 func (c *cluster) checkPodRanges(where string, joined, flags input.Value) {
 	for _, prefix := range c.readRanges(where, joined, "10.244.0.0/16") {
 		if prefix.Bits() < 2 {
-			c.report(fatal, where, "%q is too large for kubeadm; use a longer prefix", prefix)
+			c.refuse(where, "%q is too large for kubeadm; use a longer prefix", prefix)
 		}
 		if !flags.IsWhollyKnown() || lastValue(flags, "allocate-node-cidrs") == "false" {
 			continue
 		}
-		flag, nodeBits := "node-cidr-mask-size-ipv6", 64
-		if prefix.Addr().Is4() {
-			flag, nodeBits = "node-cidr-mask-size-ipv4", 24
-		}
+		flag, nodeBits := nodeRangeFlag(prefix)
 		if given := lastValue(flags, flag); given != "" {
 			var err error
 			if nodeBits, err = strconv.Atoi(given); err != nil {
-				c.report(fatal, "cluster_configuration.controllerManager.extraArgs", "%s is not a whole number; give one such as \"24\"", flag)
+				c.refuse("cluster_configuration.controllerManager.extraArgs", "%s is not a whole number; give one such as \"24\"", flag)
 				continue
 			}
 		}
 		if prefix.Bits() > nodeBits || prefix.Bits() < nodeBits-mostNodeBits {
-			c.report(fatal, where, "kubeadm cannot split %q into a /%d for each node; use a prefix from /%d to /%[2]d, or set %[4]s in cluster_configuration.controllerManager.extraArgs",
+			c.refuse(where, "kubeadm cannot split %q into a /%d for each node; use a prefix from /%d to /%[2]d, or set %[4]s in cluster_configuration.controllerManager.extraArgs",
 				prefix, nodeBits, max(nodeBits-mostNodeBits, 2), flag)
 		}
 	}
@@ -180,12 +173,8 @@ func (c *cluster) readDomain() input.Value {
 	if c.revision > 1 && canonical != "" {
 		domain = canonical
 	}
-	const problem = "%s is not a DNS domain; give one such as %q"
-	switch {
-	case domain != "" && !isSubdomain(domain, false):
-		c.report(fatal, "cluster_domain", problem, input.Quote(given.Text()), defaultDomain)
-	case canonical == "":
-		c.report(harmful, "cluster_domain", problem, input.Quote(given.Text()), defaultDomain)
+	if canonical == "" || !isSubdomain(domain, false) {
+		c.refuse("cluster_domain", "%s is not a DNS domain; give one such as %q", input.Quote(given.Text()), defaultDomain)
 	}
 	return input.TextValue(domain)
 }
@@ -195,7 +184,7 @@ func (c *cluster) readSANs() input.Value {
 	given := c.settings.Get("extra_sans")
 	names, err := input.ParseNames(given.Texts())
 	if err != nil {
-		c.report(malformed, "extra_sans", "%v", err)
+		c.refuse("extra_sans", "%v", err)
 	}
 	if !given.IsWhollyKnown() {
 		return input.UnknownValue()

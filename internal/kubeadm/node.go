@@ -2,7 +2,6 @@ package kubeadm
 
 import (
 	"cmp"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -26,11 +25,11 @@ const etcdCA = layout.PKIDir + "/etcd/ca.crt"
 // cluster's settings, never on another node, unless that is an etcd host.
 func (c *cluster) nodes(clusterDocument, etcdHosts input.Value) input.Value {
 	controlPlanes, workers, pools := c.settings.Get("control_planes"), c.settings.Get("workers"), c.settings.Get("worker_pools")
-	all, taken := input.Fields{}, map[netip.Addr]string{}
+	all := input.Fields{}
 	for _, name := range controlPlanes.Names() {
 		given := controlPlanes.Get(name, "addresses")
 		found := c.readNode("control_planes", name, given)
-		c.checkAdvertised(name, given, found, taken)
+		c.checkAdvertised(name, given, found)
 		c.add(all, "control_planes", name, c.controlPlane(name, found, c.namedKubelet("control_planes", name, found), clusterDocument))
 	}
 	for _, name := range etcdHosts.Names() {
@@ -43,19 +42,18 @@ func (c *cluster) nodes(clusterDocument, etcdHosts input.Value) input.Value {
 	for _, name := range pools.Names() {
 		c.add(all, "worker_pools", name, c.pool(name, pools.Get(name, "token")))
 	}
-	c.checkFamilies(taken, clusterDocument.Get("networking", "serviceSubnet"))
 	if controlPlanes.IsUnknown() || workers.IsUnknown() || pools.IsUnknown() {
 		return input.UnknownValue()
 	}
 	if founder := c.settings.Get("init_node"); founder.IsGiven() && !slices.Contains(controlPlanes.Names(), founder.Text()) {
-		c.report(malformed, "init_node", "it must be the name of one of control_planes, or null once the cluster exists")
+		c.refuse("init_node", "it must be the name of one of control_planes, or null once the cluster exists")
 	}
 	return input.MapValue(all)
 }
 
 func (c *cluster) add(all input.Fields, group, name string, files input.Value) {
 	if _, exists := all[name]; exists {
-		c.report(malformed, entry(group, name), "a node has this name already; give every node and pool a name of its own")
+		c.refuse(entry(group, name), "a node has this name already; give every node and pool a name of its own")
 	}
 	all[name] = files
 }
@@ -64,11 +62,13 @@ func (c *cluster) readNode(group, name string, given input.Value) addresses {
 	where, registered := entry(group, name), strings.ToLower(strings.TrimSpace(name))
 	switch {
 	case registered != "" && !isSubdomain(registered, false):
-		c.report(fatal, where, "this is not a valid node name; use lower-case letters, digits, hyphens and dots")
+		c.refuse(where, "this is not a valid node name; use lower-case letters, digits, hyphens and dots")
 	case registered != name || name == "":
-		c.report(harmful, where, "the kubelet would register under another name; use %s", input.Quote(cmp.Or(registered, "node-1")))
+		c.refuse(where, "the kubelet would register under another name; use %s", input.Quote(cmp.Or(registered, "node-1")))
 	}
-	return c.readAddresses(where+".addresses", given)
+	found := c.readAddresses(where+".addresses", given)
+	c.namedNodes = append(c.namedNodes, namedNode{group, name, found})
+	return found
 }
 
 func nodeFiles(script input.Value, documents ...input.Value) input.Value {
@@ -117,7 +117,7 @@ func (c *cluster) worker(name string, own kubelet) input.Value {
 func (c *cluster) pool(name string, token input.Value) input.Value {
 	hashes := c.settings.Get("ca_cert_hashes")
 	if token.IsNull() || !hashes.IsUnknown() && len(hashes.Items()) == 0 {
-		c.report(malformed, entry("worker_pools", name), "a pool joins with its token and with ca_cert_hashes; give both")
+		c.refuse(entry("worker_pools", name), "a pool joins with its token and with ca_cert_hashes; give both")
 	}
 	registration := c.registrationWith(c.ownKubelet("worker_pools", name, c.settings.Get("kubelet_extra_args")), []string{bootstrapConfig, clusterCA})
 	discovery := input.MapValue(input.Fields{"apiServerEndpoint": c.endpoint, "token": token, "caCertHashes": hashes})
@@ -128,22 +128,19 @@ func (c *cluster) pool(name string, token input.Value) input.Value {
 func (c *cluster) sharedRegistration() input.Value {
 	written, meant := c.userFields(userRegistration, c.settings.Get(userRegistration), registrationSchema())
 	if meant.Get("name").IsGiven() {
-		c.report(harmful, userRegistration+".name", "every node has a name of its own; remove it, and name the nodes in control_planes and workers")
+		c.refuse(userRegistration+".name", "every node has a name of its own; remove it, and name the nodes in control_planes and workers")
 	}
 	if flags := meant.Get("kubeletExtraArgs"); flags.IsGiven() && (flags.Kind() != input.KindList || len(flags.Items()) > 0) {
-		c.report(harmful, userRegistration+".kubeletExtraArgs", "it would not reach kubeadm; move the flags to kubelet_extra_args")
+		c.refuse(userRegistration+".kubeletExtraArgs", "it would not reach kubeadm; move the flags to kubelet_extra_args")
 	}
 	return written
 }
-
-// fileCheck names the preflight check by which kubeadm objects to a file.
-func fileCheck(path string) string { return "FileAvailable-" + strings.ReplaceAll(path, "/", "-") }
 
 // registrationWith takes the kubelet's settings, and the files of ours to which kubeadm would object.
 func (c *cluster) registrationWith(own kubelet, present []string) input.Value {
 	var checks []input.Value
 	for _, path := range present {
-		checks = append(checks, input.TextValue(fileCheck(path)))
+		checks = append(checks, input.TextValue(layout.FileCheck(path)))
 	}
 	ignored := concat(checks, c.registration.Get("ignorePreflightErrors"))
 	isAll := func(check string) bool { return strings.EqualFold(check, "all") }
@@ -151,7 +148,7 @@ func (c *cluster) registrationWith(own kubelet, present []string) input.Value {
 		if c.revision > 1 {
 			ignored = input.TextsValue("all")
 		} else if len(slices.DeleteFunc(names, isAll)) > 0 {
-			c.report(harmful, userRegistration+".ignorePreflightErrors", `kubeadm refuses "all" beside the checks that the module lists; name the checks, or set files_revision = 2`)
+			c.refuse(userRegistration+".ignorePreflightErrors", `kubeadm refuses "all" beside the checks that the module lists; name the checks, or set files_revision = 2`)
 		}
 	}
 	registration := c.registration.With(ignored, "ignorePreflightErrors").With(arguments(own.flags), "kubeletExtraArgs")

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
@@ -18,6 +17,8 @@ type schema struct {
 	// as it is of a List's items.
 	fields map[string]schema
 	each   *schema
+	// gone holds, for fields that an earlier release or another document has, what to do instead.
+	gone map[string]string
 	// example shows the form, where users often write another.
 	example string
 	// check looks at a value that has the form, though parts of it may be unknown.
@@ -35,32 +36,45 @@ func (s schema) checked(check func(*cluster, string, input.Value)) schema {
 	return s
 }
 
-// reader is who will read a value, which decides how grave a wrong form is.
-type reader int
+// without names fields, with spaces between them, that no later release will bring.
+func (s schema) without(names, remedy string) schema {
+	gone := map[string]string{}
+	maps.Copy(gone, s.gone)
+	for name := range strings.FieldsSeq(names) {
+		gone[name] = remedy
+	}
+	s.gone = gone
+	return s
+}
+
+// use is what becomes of a value, which decides the forms that it may have.
+type use int
 
 const (
 	// strictly is for the settings themselves. Null items and entries stay, since they mean something.
-	strictly reader = iota
-	// asKubeadm is for what goes into a document.
-	asKubeadm
+	strictly use = iota
+	// converted is for what goes into a document in the form that conform returns.
+	converted
+	// unconverted is for what goes into a document as it was given, as in revision 1.
+	unconverted
 )
 
 // conform reports where a value departs from a schema, and returns it without nulls and with
 // scalars converted as Terraform would convert them. A message never holds a value, which
 // could be a secret; a schema's check may quote the values that it knows are none.
-func (c *cluster) conform(value input.Value, wanted schema, where string, by reader) input.Value {
+func (c *cluster) conform(value input.Value, wanted schema, where string, by use) input.Value {
 	if !value.IsGiven() || wanted.kind == input.KindNone {
 		return value
 	}
 	if value.Kind() != wanted.kind {
-		converted, ok := convert(value, wanted.kind)
+		other, ok := input.Convert(value, wanted.kind)
 		switch {
 		case !ok && by == strictly:
-			c.report(malformed, cmp.Or(where, "settings"), "it must be %s", wanted.describe())
-		case !ok, by == asKubeadm && c.revision == 1:
-			c.report(fatal, where, "kubeadm cannot read it; write %s", wanted.describe())
+			c.refuse(cmp.Or(where, "settings"), "it must be %s", wanted.describe())
+		case !ok, by == unconverted:
+			c.refuse(where, "kubeadm cannot read it; write %s", wanted.describe())
 		}
-		if value = converted; !ok {
+		if value = other; !ok {
 			return value
 		}
 	}
@@ -76,20 +90,20 @@ func (c *cluster) conform(value input.Value, wanted schema, where string, by rea
 	return value
 }
 
-func (c *cluster) conformItems(value input.Value, wanted schema, where string, by reader) input.Value {
+func (c *cluster) conformItems(value input.Value, wanted schema, where string, by use) input.Value {
 	items := make([]input.Value, 0, len(value.Items()))
 	for i, item := range value.Items() {
 		at := fmt.Sprintf("%s[%d]", where, i)
 		if !item.IsNull() || by == strictly {
 			items = append(items, c.conform(item, *wanted.each, at, by))
-		} else if c.revision == 1 {
-			c.report(harmful, at, "kubeadm reads a null item as an empty one; remove it")
+		} else if by == unconverted {
+			c.refuse(at, "kubeadm reads a null item as an empty one; remove it")
 		}
 	}
 	return input.ListValue(items...)
 }
 
-func (c *cluster) conformFields(value input.Value, wanted schema, where string, by reader) input.Value {
+func (c *cluster) conformFields(value input.Value, wanted schema, where string, by use) input.Value {
 	all := make(input.Fields, len(value.Fields()))
 	for _, name := range value.Names() {
 		field := value.Fields()[name]
@@ -106,10 +120,12 @@ func (c *cluster) conformFields(value input.Value, wanted schema, where string, 
 		member, exists := wanted.fields[name]
 		switch {
 		case exists:
+		case wanted.gone[name] != "":
+			c.refuse(at, "%s", wanted.gone[name])
 		case by == strictly:
-			c.report(malformed, at, "there is no such setting; %s", wanted.suggest(name))
+			c.refuse(at, "there is no such setting; %s", wanted.suggest(name))
 		default:
-			c.reportUnheardOf(at, "ignores a field of this name", wanted.suggest(name))
+			c.reportUnheardOf(at, "kubeadm", "ignores a field of this name", wanted.suggest(name))
 		}
 		all[name] = c.conform(field, member, at, by)
 	}
@@ -118,30 +134,6 @@ func (c *cluster) conformFields(value input.Value, wanted schema, where string, 
 
 // entry names one entry of a map.
 func entry(where, key string) string { return where + "[" + input.Quote(key) + "]" }
-
-// convert returns null if the value has no form of that kind.
-func convert(value input.Value, to input.Kind) (input.Value, bool) {
-	ok := false
-	switch to {
-	case input.KindText:
-		ok = value.Kind() == input.KindNumber || value.Kind() == input.KindBool
-	case input.KindBool:
-		ok = value.Kind() == input.KindText && (value.Text() == "true" || value.Text() == "false")
-	case input.KindNumber:
-		_, err := strconv.Atoi(value.Text())
-		ok = value.Kind() == input.KindText && err == nil
-	}
-	if !ok {
-		return input.Value{}, false
-	}
-	switch to {
-	case input.KindBool:
-		return input.BoolValue(value.IsTrue()), true
-	case input.KindNumber:
-		return input.NumberValue(value.Text()), true
-	}
-	return input.TextValue(value.Text()), true
-}
 
 func (s schema) describe() string {
 	form := map[input.Kind]string{input.KindText: "a string in quotes", input.KindNumber: "a number", input.KindBool: "true or false, without quotes", input.KindList: "a list in brackets", input.KindMap: "an object in braces"}[s.kind]
@@ -152,11 +144,5 @@ func (s schema) describe() string {
 }
 
 func (s schema) suggest(name string) string {
-	names := slices.Sorted(maps.Keys(s.fields))
-	for _, known := range names {
-		if strings.EqualFold(strings.ReplaceAll(known, "_", ""), strings.NewReplacer("_", "", "-", "").Replace(name)) {
-			return "write " + known
-		}
-	}
-	return "use one of " + input.List(names)
+	return input.Suggest(name, slices.Collect(maps.Keys(s.fields)))
 }

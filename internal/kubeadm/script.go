@@ -49,7 +49,7 @@ type start struct {
 
 // roots lists the files that kubeadm would replace with its own, were they missing on a control plane.
 func (c *cluster) roots() []string {
-	places := layout.Kubeadm()
+	places := c.layout
 	paths := []string{places.AccountKey.Path}
 	for _, ca := range places.CAs {
 		if paths = append(paths, ca.Cert.Path); c.caKeys && (ca.Name != profile.EtcdCA || !c.externalEtcd) {

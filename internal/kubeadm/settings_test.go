@@ -9,7 +9,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
-
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 )
 
@@ -88,7 +87,7 @@ func TestALaterSettingThatIsUnknownTakesNothingBack(t *testing.T) {
 			planned, err := Render(partial)
 			fixture.OK(t, err)
 			applied := fixture.Must(Render(whole))
-			pairs := [][2]input.Value{{planned.KubesprayVars, applied.KubesprayVars}, {planned.IssuerFlags, applied.IssuerFlags}}
+			pairs := [][2]input.Value{{planned.InventoryVars, applied.InventoryVars}, {planned.IssuerFlags, applied.IssuerFlags}}
 			for _, name := range planned.Nodes.Names() {
 				for _, file := range []string{"documents", "script"} {
 					pairs = append(pairs, [2]input.Value{planned.Nodes.Get(name, file), applied.Nodes.Get(name, file)})
@@ -114,9 +113,9 @@ func TestKubesprayIsToldWhatTheCertificatesSay(t *testing.T) {
 			`"service-account-issuer": "https://oidc.example.com/prod/"`, `"service-account_issuer": "https://kubernetes.default.svc.cluster.local"`, `"service_account-issuer": "old"`,
 		},
 	} {
-		fixture.Says(t, show(mustRender(t, kubespray, change).KubesprayVars), phrases...)
+		fixture.Says(t, show(mustRender(t, kubespray, change).InventoryVars), phrases...)
 	}
-	fixture.Omits(t, show(mustRender(t, kubespray, "endpoint: localhost").KubesprayVars), "loadbalancer")
+	fixture.Omits(t, show(mustRender(t, kubespray, "endpoint: localhost").InventoryVars), "loadbalancer")
 }
 
 // sample is a value of a schema's form, with every field.

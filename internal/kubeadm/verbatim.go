@@ -17,11 +17,11 @@ func (c *cluster) checkVerbatim() {
 	for _, name := range c.settings.Names() {
 		// In a kubelet's flag it is worse, which withKubeletFlags says.
 		if name != "kubelet_extra_args" && hasPlaceholder(c.settings.Get(name)) {
-			c.report(doubtful, name, unrendered)
+			c.warn(name, unrendered)
 		}
 	}
 	if names, _ := input.ParseSANs(c.settings.Get("extra_sans").Texts()); names.URIs != nil {
-		c.report(doubtful, "extra_sans", "kubeadm takes no URI, so a certificate that it issues or renews has only the host of %s; remove it", input.Quote(names.URIs[0]))
+		c.warn("extra_sans", "kubeadm takes no URI, so a certificate that it issues or renews has only the host of %s; remove it", input.Quote(names.URIs[0]))
 	}
 }
 

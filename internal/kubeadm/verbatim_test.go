@@ -18,7 +18,6 @@ func TestWhatANodeReadsOtherwiseIsSaid(t *testing.T) {
 		fixture.Equal(t, "a Go template", mustRender(t, `kubelet_extra_args: {provider-id: "{{.Name}}"}`, revision).Warnings, nil)
 	}
 	const flag, phrase = `kubelet_extra_args: {provider-id: "hcloud://{{ v1.instance_id }}"}`, `kubelet_extra_args["provider-id"]: a Jinja placeholder reaches the node unrendered`
-	fixture.Says(t, strings.Join(mustRender(t, flag, "files_revision: 1").Warnings, "\n"), phrase)
-	_, err := Render(settings(flag))
+	_, err := Render(settings(flag, "files_revision: 1"))
 	fixture.Refused(t, err, phrase, "KUBELET_EXTRA_ARGS")
 }

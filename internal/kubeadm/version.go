@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
+	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 )
 
@@ -20,8 +21,11 @@ const (
 	p384Minor = 34
 )
 
+// preRelease is one word after the hyphen of a semantic version, where a number has no leading zero.
+const preRelease = `(?:0|[1-9]\d*|\d*[A-Za-z-][0-9A-Za-z-]*)`
+
 var (
-	wholeVersion = regexp.MustCompile(`^(?:ci/|release/)?v?1\.([1-9]\d*)\.(?:0|[1-9]\d*)(?:-[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*)?(?:\+[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*)?$`)
+	wholeVersion = regexp.MustCompile(`^(?:ci/|release/)?v?1\.([1-9]\d*)\.(?:0|[1-9]\d*)(?:-` + preRelease + `(?:\.` + preRelease + `)*)?(?:\+[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*)?$`)
 	versionLabel = regexp.MustCompile(`^(?:ci/|release/)?(?:stable|latest)(?:-1(?:\.([1-9]\d?))?)?$`)
 )
 
@@ -31,7 +35,7 @@ func (c *cluster) readVersion() {
 	if own := c.settings.Get("cluster_configuration", "kubernetesVersion"); !isEmpty(own) {
 		where, version = "cluster_configuration.kubernetesVersion", own
 	}
-	if c.minorPending = version.IsUnknown(); !version.IsGiven() {
+	if c.minor.Unknown = version.IsUnknown(); !version.IsGiven() {
 		return
 	}
 	match := wholeVersion.FindStringSubmatch(version.Text())
@@ -39,36 +43,39 @@ func (c *cluster) readVersion() {
 		match = versionLabel.FindStringSubmatch(version.Text())
 	}
 	if match != nil {
-		c.minor, _ = strconv.Atoi(match[1])
+		c.minor.Value, _ = strconv.Atoi(match[1])
 	}
-	if match == nil || c.minor != 0 && c.minor < oldestMinor {
-		c.report(fatal, where, `kubeadm cannot install %s; give a whole version such as "v1.34.3", of 1.%d or later, or a label such as "stable-1.34"`, input.Quote(version.Text()), oldestMinor)
+	if match == nil || c.minor.Value != 0 && c.minor.Value < oldestMinor {
+		c.refuse(where, `kubeadm cannot install %s; give a whole version such as "v1.34.3", of 1.%d or later, or a label such as "stable-1.34"`, input.Quote(version.Text()), oldestMinor)
 	}
 }
 
-// reportUnheardOf is for a name that is a mistake, unless a later kubeadm has brought it.
-func (c *cluster) reportUnheardOf(where, problem, remedy string) {
-	if c.minor > newestMinor || c.minorPending {
-		c.report(doubtful, where, "kubeadm 1.%d %s, and it is passed on unchecked; unless your release has it, %s", newestMinor, problem, remedy)
+// reportUnheardOf is for a name that is a mistake, unless a later release has brought it.
+func (c *cluster) reportUnheardOf(where string, program layout.Component, problem, remedy string) {
+	if c.minor.Value > newestMinor || c.minor.Unknown {
+		c.warn(where, "%s 1.%d %s, and it is passed on unchecked; unless your release has it, %s", program, newestMinor, problem, remedy)
 		return
 	}
-	c.report(harmful, where, "kubeadm 1.%d %s; %s, or set kubernetes_version to the later release that has it", newestMinor, problem, remedy)
+	c.refuse(where, "%s 1.%d %s; %s, or set kubernetes_version to the later release that has it", program, newestMinor, problem, remedy)
 }
 
 func checkFeatureGates(c *cluster, where string, gates input.Value) {
 	// The last minor that has each gate.
 	last := map[string]int{
 		"ControlPlaneKubeletLocalMode": newestMinor, "NodeLocalCRISocket": newestMinor, "PublicKeysECDSA": newestMinor,
-		"RootlessControlPlane": newestMinor, "WaitForAllControlPlaneComponents": newestMinor, "EtcdLearnerMode": 32,
+		"RootlessControlPlane": newestMinor, "WaitForAllControlPlaneComponents": newestMinor, "EtcdLearnerMode": 32, "UpgradeAddonsBeforeControlPlane": 30,
 	}
 	for _, name := range gates.Names() {
 		until, exists := last[name]
 		switch {
+		case slices.Contains([]string{"CoreDNS", "IPv6DualStack", "UnversionedKubeletConfigMap"}, name):
+			c.refuse(entry(where, name), "it belongs to an earlier release, and what it turned on is now always on; remove it")
 		case !exists:
 			remedy := "give a component's gates in its feature-gates flag, use one of kubeadm's own (" + input.List(slices.Sorted(maps.Keys(last))) + ")"
-			c.reportUnheardOf(entry(where, name), "refuses this feature gate", remedy)
-		case until < newestMinor && c.minor > until:
-			c.report(fatal, entry(where, name), "kubeadm lost this feature gate after 1.%d; remove it", until)
+			c.reportUnheardOf(entry(where, name), "kubeadm", "refuses this feature gate", remedy)
+		// The oldest kubeadm that reads our documents is that of oldestMinor+1.
+		case until < newestMinor && max(c.minor.Value, oldestMinor+1) > until:
+			c.refuse(entry(where, name), "kubeadm lost this feature gate after 1.%d; remove it", until)
 		}
 	}
 }
@@ -79,12 +86,12 @@ func (c *cluster) checkAlgorithm(where string, algorithm input.Value) {
 	switch name := pki.Algorithm(algorithm.Text()); {
 	case name == "":
 	case !slices.Contains(known, name):
-		c.report(fatal, where, "kubeadm cannot make keys of %s; use one of %s", input.Quote(algorithm.Text()), input.List(known))
-	case name == pki.ECDSAP384 && c.minor != 0 && c.minor < p384Minor:
-		severity := fatal
-		if c.minor == p384Minor-1 {
-			severity = doubtful
+		c.refuse(where, "kubeadm cannot make keys of %s; use one of %s", input.Quote(algorithm.Text()), input.List(known))
+	case name == pki.ECDSAP384 && c.minor.Value != 0 && c.minor.Value < p384Minor:
+		report := c.refuse
+		if c.minor.Value == p384Minor-1 {
+			report = c.warn // the next release's kubeadm can install this one
 		}
-		c.report(severity, where, "kubeadm makes %s keys only from 1.%d; use %s, or a later release", name, p384Minor, pki.ECDSAP256)
+		report(where, "kubeadm makes %s keys only from 1.%d; use %s, or a later release", name, p384Minor, pki.ECDSAP256)
 	}
 }

@@ -23,6 +23,7 @@ func Kubespray(node Node) Layout {
 	l := kubeadmIn(KubesprayPKIDir)
 	l.ServiceCIDR, l.Naming = "10.233.0.0/18", Naming{EtcdFilesByNode: true, SharedSANs: true, LocalBalancer: true}
 	l.Name, l.Node, l.EtcdUnit, l.Running = KubesprayName, node.Name, true, runByKubespray()
+	l.Inventory = kubesprayInventory()
 	for i, ca := range l.CAs {
 		if ca.Name == profile.EtcdCA {
 			l.CAs[i].Cert, l.CAs[i].Key = pem("ca", ca.Cert.Flags...), pem("ca-key")

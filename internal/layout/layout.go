@@ -98,6 +98,8 @@ type Layout struct {
 	EtcdUnit bool
 	// Running says how the installer runs a node.
 	Running Running
+	// Inventory is nil unless the installer writes kubeadm's files itself.
+	Inventory *Inventory
 
 	CAs   []CA
 	Slots []Slot

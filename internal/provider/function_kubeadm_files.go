@@ -35,7 +35,7 @@ func kubeadmFilesFunction() function.Function {
 			return types.DynamicValue(objectOfValues(ctx, map[string]attr.Value{
 				"nodes":                 fromInputValue(ctx, files.Nodes),
 				"cluster_configuration": fromInputValue(ctx, files.Cluster),
-				"kubespray_vars":        fromInputValue(ctx, files.KubesprayVars),
+				"kubespray_vars":        fromInputValue(ctx, files.InventoryVars),
 				"issuer_flags":          fromInputValue(ctx, files.IssuerFlags),
 				"warnings":              listValue(files.Warnings),
 			})), err

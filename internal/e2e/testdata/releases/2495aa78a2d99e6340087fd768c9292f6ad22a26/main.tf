@@ -26,7 +26,7 @@ module "cluster" {
   endpoint        = "api.example.com"
   init_node       = try(each.value.init_node, null)
   extra_sans      = ["bücher.example", "fd00::1"]
-  control_planes  = { cp-1 = { addresses = ["192.0.2.11"] }, cp-2 = { addresses = ["fd00::12"] } }
+  control_planes  = { cp-1 = { addresses = ["192.0.2.11"] }, cp-2 = { addresses = ["192.0.2.12"] } }
   workers         = { w-1 = { extra_files = { "/etc/motd" = "{{ grüß }}\n" } } }
   worker_pools    = { for name in ["general"] : name => {} if try(each.value.keys, false) }
   format          = try(each.value.format, null)

@@ -59,7 +59,7 @@ module "cluster" {
   format         = try(each.value.format, null)
   platform       = try(each.value.platform, null)
 
-  control_planes  = { cp-1 = { addresses = ["192.0.2.11"] }, cp-2 = { addresses = ["fd00::12"] } }
+  control_planes  = { cp-1 = { addresses = ["192.0.2.11"] }, cp-2 = { addresses = ["192.0.2.12"] } }
   workers         = { w-1 = merge({ addresses = ["192.0.2.21"] }, [for s in [local.settings] : s if can(each.value.settings)]...) }
   worker_pools    = { for name in ["general"] : name => local.settings if can(each.value.keys) }
   compact_workers = try(each.value.compact, false)
