@@ -17,7 +17,7 @@ variable "member" {
 
 variable "signing_key" {
   description = "The member's service-account key. With the cluster module: its output service_account_key."
-  type        = object({ public_key_pem = string, private_key_pem = string })
+  type        = object({ public_key_pem = string, private_key_pem = string, issuer = optional(string) })
   sensitive   = true
 }
 

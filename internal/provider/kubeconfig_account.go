@@ -22,13 +22,18 @@ func accountAttribute(stored bool) schema.SingleNestedAttribute {
 			"namespace": required("The account's namespace."),
 			"name":      required("The account's name."),
 			"uid":       required("The account's `metadata.uid`, which the API server picks when the account is created."),
-			"issuer":    argument("The API server's `--service-account-issuer`. Default `" + token.DefaultIssuer + "`, which is kubeadm's for the default cluster domain."),
+			"issuer":    argument("The API server's `--service-account-issuer`. Default: that of `signing_key`, or else `" + token.DefaultIssuer + "`, which is kubeadm's for the default cluster domain."),
 			"audiences": listArgument("Must share one with the API server's `--api-audiences`. Default: the issuer."),
 			"signing_key": schema.SingleNestedAttribute{
 				Required:            true,
 				MarkdownDescription: "The cluster's service-account key. A whole `k8spki_service_account_key` fits.",
 				Attributes: merge(mistakesFor("private_key_pem", "private_key"), attributes{
-					"public_key_pem":  required("The public key."),
+					"public_key_pem": required("The public key."),
+					// It is write-only so that a token which names its issuer already has nothing to update.
+					"issuer": schema.StringAttribute{
+						Optional: true, WriteOnly: stored,
+						MarkdownDescription: "The issuer under which the cluster accepts this key's tokens. The cluster module's output `service_account_key` brings it where it is not the default.",
+					},
 					"private_key_pem": signingKey("The private key. It is checked against the public key and used to sign, and never stored.", stored),
 				}),
 			},
@@ -61,7 +66,10 @@ func readAccount(w *credential.Wanted, object types.Object, r *report) {
 	in.Name = field("name", input.IsSubdomain, "an account's name; use lower-case letters, digits, hyphens and dots")
 	in.UID = strings.ToLower(field("uid", func(uid string) bool { return uidForm.MatchString(strings.ToLower(uid)) },
 		"a UID, and the API server refuses a token without the right one; use the account's metadata.uid"))
-	in.Issuer = cmp.Or(field("issuer", func(string) bool { return true }, ""), token.DefaultIssuer)
+	if in.Issuer = field("issuer", func(string) bool { return true }, ""); in.Issuer == "" {
+		ofKey := childString(signingKeyObject(object), "issuer")
+		in.Issuer, pending = cmp.Or(input.Trim(ofKey.ValueString()), token.DefaultIssuer), pending || ofKey.IsUnknown()
+	}
 	audiences, moreAudiences := items(child(object, "audiences", types.ListNull(types.StringType), types.ListUnknown(types.StringType)))
 	if in.Audiences = input.Set(audiences); in.Audiences == nil {
 		in.Audiences = []string{in.Issuer}
@@ -92,8 +100,12 @@ func readAccount(w *credential.Wanted, object types.Object, r *report) {
 
 const accountKeyAttribute = "service_account.signing_key.private_key_pem"
 
+func signingKeyObject(account types.Object) types.Object {
+	return child(account, "signing_key", types.ObjectNull(nil), types.ObjectUnknown(nil))
+}
+
 func signingKeyOf(account types.Object) (public, private types.String) {
-	key := child(account, "signing_key", types.ObjectNull(nil), types.ObjectUnknown(nil))
+	key := signingKeyObject(account)
 	return childString(key, "public_key_pem"), childString(key, "private_key_pem")
 }
 

@@ -81,13 +81,13 @@ output "cas" {
 }
 
 output "service_account_key" {
-  description = "The key that signs tokens, with its `key_id` and `jwks`. It fits a `signing_key` argument."
-  value = {
+  description = "The key that signs tokens, with its `key_id` and `jwks`, and the tokens' `issuer` unless the API servers accept the default one. It fits a `signing_key` argument."
+  value = merge({
     public_key_pem  = local.account_key.public_key_pem
     private_key_pem = local.account_key.private_key_pem
     key_id          = local.account_key.key_id
     jwks            = local.account_key.jwks
-  }
+  }, { for issuer in [local.kubeadm.token_issuer] : "issuer" => issuer if issuer != null })
   sensitive = true
 }
 
