@@ -96,14 +96,14 @@ func TestRenewingOnlyTheAdminKubeconfigLeavesTheNodesAlone(t *testing.T) {
 
 func TestTheEndpointAndAnAddressMayBeUnknown(t *testing.T) {
 	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
-		c.Config(`resource "terraform_data" "lb" { input = { name = "[fd00::a]:443", address = "192.0.2.11" } }`, cluster(arguments{
+		c.Config(`resource "terraform_data" "lb" { input = { name = "[fd00::a]:443", address = "2001:db8::11" } }`, cluster(arguments{
 			"endpoint": "terraform_data.lb.output.name", "control_planes": `{ cp-1 = { addresses = [terraform_data.lb.output.address] } }`,
 			"workers": `{ w-1 = { base_config = sensitive("packages: [curl]") } }`, "service_cidrs": `["fd01::/108, 10.43.0.0/16"]`,
 		}))
 		c.Apply()
 		module := c.Module()
 		fixture.Equal(t, "server", module.Server, "https://[fd00::a]:443")
-		fixture.Equal(t, "addresses", c.Attribute(`module.cluster.k8spki_leaf_cert.control_plane["cp-1/apiserver"]`, "ip_addresses"), `["192.0.2.11","fd00::a","fd01::1"]`)
+		fixture.Equal(t, "addresses", c.Attribute(`module.cluster.k8spki_leaf_cert.control_plane["cp-1/apiserver"]`, "ip_addresses"), `["2001:db8::11","fd00::a","fd01::1"]`)
 		fixture.Says(t, module.Files["cp-1"]["/etc/kubernetes/kubeadm.yaml"], `"serviceSubnet": "fd01::/108,10.43.0.0/16"`)
 		fixture.Says(t, module.UserData["w-1"], "packages: [curl]")
 	})
