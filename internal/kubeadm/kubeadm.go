@@ -5,6 +5,8 @@
 // names, so that a message can name the one to change. Any of them may be unknown: what is
 // known is checked, and only the files that depend on the rest are unknown.
 //
+// The form of each setting is in fields.go and components.go, and what must hold among them in rules.go.
+//
 // The files are user-data, and other user-data replaces VMs. So a released revision never
 // changes, and an improvement is a new one. Encoding the documents is left to Terraform's
 // yamlencode, which wrote revision 1.

@@ -76,7 +76,7 @@ func authorizesOurSubjects(f flagUse) string {
 }
 
 func namesClusterCA(f flagUse) string {
-	return names(clusterCA, "the CA that Terraform rotates, and that signs the certificates which this flag is to verify; correct it")(f)
+	return onlyPath(clusterCA, "the CA that Terraform rotates, and that signs the certificates which this flag is to verify; correct it")(f)
 }
 
 func trustsKubelets(f flagUse) string {
@@ -238,7 +238,7 @@ func namesEtcdsOwnPair(f flagUse) string {
 	if !delivered {
 		return ""
 	}
-	return names(ours, renewedFile)(f)
+	return onlyPath(ours, renewedFile)(f)
 }
 
 func hasSigner(f flagUse) string {

@@ -112,7 +112,7 @@ func podOverlap(c *cluster, report reporter, wider bool) {
 	where, pods := c.podRanges()
 	for _, pod := range pods.Value {
 		for _, service := range c.serviceRanges() {
-			if pod.Overlaps(service) && pod.Bits() < service.Bits() == wider {
+			if pod.Overlaps(service) && (pod.Bits() < service.Bits()) == wider {
 				report(where, "%s overlaps the service range %s, so a pod and a Service could get one address; choose another range for one of them", pod, service)
 			}
 		}

@@ -41,12 +41,11 @@ func (f flagUse) called(name string) string {
 
 func never(problem string) flagCheck { return func(flagUse) string { return problem } }
 
-func not(value bool, problem string) flagCheck {
+func notSetTo(value bool, problem string) flagCheck {
 	return func(f flagUse) string { return faultIf(f.is(f.name, value), "%s", problem) }
 }
 
-// names takes one path only.
-func names(wanted, reason string) flagCheck {
+func onlyPath(wanted, reason string) flagCheck {
 	return func(f flagUse) string {
 		return faultIf(path.Clean(f.text) != wanted, "%s must name %s, %s", f.name, wanted, reason)
 	}
@@ -100,7 +99,10 @@ func ordered(lower, upper bound) flagCheck {
 		low, lowKnown := f.amount(lower.name, lower.fallback)
 		high, highKnown := f.amount(upper.name, upper.fallback)
 		describe := func(b bound) string {
-			return f.called(b.name) + faultIf(f.lacks(b.name), ", by default %s,", b.fallback)
+			if f.lacks(b.name) {
+				return f.called(b.name) + ", by default " + b.fallback + ","
+			}
+			return f.called(b.name)
 		}
 		return f.exitsIf(lowKnown && highKnown && low >= high, "%s is not below %s as it must be; set both", describe(lower), describe(upper))
 	}
