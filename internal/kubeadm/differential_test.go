@@ -53,21 +53,21 @@ func (v validator) validate(files Files, joining string) error {
 }
 
 // verdict is kubeadm's on the files of some settings, which are written even if we refuse them.
-func (v validator) verdict(changes ...string) (refusals []string, verdict error) {
-	c, files := render(settings(changes...))
+func (v validator) verdict(changes ...string) error {
+	_, files := renderAnyway(changes...)
 	joining := files.Nodes.Names()
-	verdict = v.validate(files, joining[len(joining)-1])
+	verdict := v.validate(files, joining[len(joining)-1])
 	if verdict == nil && len(joining) != 3 {
 		verdict = v.validate(files, joining[len(joining)-2])
 	}
-	return c.refusals(), verdict
+	return verdict
 }
 
 func TestKubeadmAgreesOnEveryListedSetting(t *testing.T) {
 	t.Parallel()
 	v := newValidator(t)
 	expect := func(taken bool, changes ...string) {
-		if _, verdict := v.verdict(changes...); (verdict == nil) != taken {
+		if verdict := v.verdict(changes...); (verdict == nil) != taken {
 			t.Errorf("%q: kubeadm says %v; want it taken: %t", changes, verdict, taken)
 		}
 	}
@@ -89,7 +89,7 @@ func TestKubeadmAgreesOnEveryListedSetting(t *testing.T) {
 	}
 	// At boot, kubeadm only warns of a field that it does not know.
 	for change := range unheardOfSettings() {
-		_, files := render(settings(change))
+		_, files := renderAnyway(change)
 		fixture.Refused(t, v.validate(files, "w-1"), map[bool]string{false: "unknown field", true: "not a valid feature name"}[strings.Contains(change, "featureGates")])
 	}
 }
@@ -159,7 +159,7 @@ func TestKubeadmTakesEverySetOfSettingsThatWeTake(t *testing.T) {
 			}
 		}
 		tried, kept = tried+len(values), kept+len(changes)-1
-		if _, verdict := v.verdict(changes...); verdict != nil {
+		if verdict := v.verdict(changes...); verdict != nil {
 			t.Fatalf("we take %q, and kubeadm says %v", changes, verdict)
 		}
 	})

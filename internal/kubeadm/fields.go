@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -11,20 +12,23 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
 )
 
-// settingsSchema is the form of Render's argument.
-func settingsSchema() schema {
-	str, number, boolean, free := schema{kind: input.KindText}, schema{kind: input.KindNumber}, schema{kind: input.KindBool}, schema{kind: input.KindNone}
-	// A node's taints are checked as kubeadm reads them.
-	nodes := mapOf(objectOf(members{"addresses": listOf(str), "kubelet_extra_args": mapOf(str), "labels": mapOf(str), "taints": free}))
-	pools := mapOf(objectOf(members{"token": str, "kubelet_extra_args": mapOf(str), "labels": mapOf(str), "taints": free}))
-	return objectOf(members{
-		"files_revision": number, "cluster_name": str, "endpoint": str, "api_port": number, "init_node": str,
-		"layout": str, "etcd_nodes": nodes, "etcd_endpoints": listOf(str),
-		"control_planes": nodes, "workers": nodes, "worker_pools": pools, "ca_cert_hashes": listOf(str),
+// settingsType is that of Render's argument. What goes into a document is checked later, as kubeadm reads it.
+func settingsType() input.Type {
+	str, boolean, free := input.String().Optional(), input.Bool().Optional(), input.Any().Optional()
+	strs, flags := input.ListOf(str).Optional(), input.MapOf(str).Optional()
+	nodes := input.MapOf(input.Object(input.Attributes{"addresses": strs, "kubelet_extra_args": flags, "labels": flags, "taints": free}))
+	pools := input.MapOf(input.Object(input.Attributes{"token": str, "kubelet_extra_args": flags, "labels": flags, "taints": free}))
+	return input.Object(input.Attributes{
+		"files_revision": input.Number(), "cluster_name": input.String(), "endpoint": input.String(), "control_planes": nodes,
+		"api_port":       input.Number().Default(input.NumberValue(strconv.Itoa(defaultPort))),
+		"service_cidrs":  strs.Default(input.TextsValue(defaultServiceRange)),
+		"cluster_domain": str.Default(input.TextValue(defaultDomain)),
+
+		"init_node": str, "layout": str, "etcd_nodes": nodes.Optional(), "etcd_endpoints": strs,
+		"workers": nodes.Optional(), "worker_pools": pools.Optional(), "ca_cert_hashes": strs,
 		"deliver_ca_keys": boolean, "issue_on_node": boolean, "key_algorithm": str, "kubernetes_version": str,
-		"extra_sans": listOf(str), "service_cidrs": listOf(str), "pod_cidrs": listOf(str), "cluster_domain": str,
-		"kubelet_extra_args": mapOf(str), "node_registration": free, "cluster_configuration": free,
-		userKubelet: free, userProxy: free, userIssuer: str, userOtherIssuers: listOf(str),
+		"extra_sans": strs, "pod_cidrs": strs, "kubelet_extra_args": flags, userRegistration: free, userCluster: free,
+		userKubelet: free, userProxy: free, userIssuer: str, userOtherIssuers: strs,
 	})
 }
 

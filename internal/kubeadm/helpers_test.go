@@ -101,3 +101,8 @@ func (f Files) own(node string) input.Value {
 	documents := f.Nodes.Get(node, "documents").Items()
 	return documents[len(documents)-1]
 }
+
+// renderAnyway also gives the files of settings that are refused.
+func renderAnyway(changes ...string) (*cluster, Files) {
+	return render(fixture.Must(settingsType().Decode("", settings(changes...))))
+}

@@ -76,7 +76,11 @@ type cluster struct {
 }
 
 // Render checks the settings and returns the files. Its error lists every fault, one a line.
-func Render(settings input.Value) (Files, error) {
+func Render(given input.Value) (Files, error) {
+	settings, err := settingsType().Decode("", given)
+	if err != nil {
+		return Files{}, err
+	}
 	c, files := render(settings)
 	if refusals := c.refusals(); refusals != nil {
 		return Files{}, errors.New(strings.Join(refusals, ".\n"))
@@ -85,9 +89,10 @@ func Render(settings input.Value) (Files, error) {
 	return files, nil
 }
 
-func render(given input.Value) (*cluster, Files) {
-	c := &cluster{}
-	if !c.read(given) {
+// render takes decoded settings, and makes what files it can even if it refuses some.
+func render(settings input.Value) (*cluster, Files) {
+	c := &cluster{settings: settings}
+	if !c.read() {
 		later := input.UnknownValue()
 		return c, Files{Cluster: later, Nodes: later, InventoryVars: later, IssuerFlags: later, TokenIssuer: later}
 	}
@@ -115,25 +120,8 @@ func (c *cluster) write() Files {
 	return Files{Cluster: shared, Nodes: c.nodes(shared, c.etcdHosts(document))}
 }
 
-// read takes in the settings, and reports whether enough is known to tell what to write.
-func (c *cluster) read(given input.Value) bool {
-	if given.IsNull() {
-		given = input.MapValue(nil)
-	}
-	c.settings = c.conform(given, settingsSchema(), "", strictly)
-	if len(c.all) > 0 || c.settings.IsUnknown() {
-		return false
-	}
-	for _, name := range []string{"files_revision", "cluster_name", "endpoint", "control_planes"} {
-		if c.settings.Get(name).IsNull() {
-			c.refuse(name, "it is missing; set it")
-		}
-	}
-	c.settings = c.settings.
-		WithDefault(input.NumberValue(strconv.Itoa(defaultPort)), "api_port").
-		WithDefault(input.TextsValue(defaultServiceRange), "service_cidrs").
-		WithDefault(input.TextValue(defaultDomain), "cluster_domain")
-
+// read takes in the settings that decide what to write, and reports whether they are known and sound.
+func (c *cluster) read() bool {
 	revision, onNode, deliver := c.settings.Get("files_revision"), c.settings.Get("issue_on_node"), c.settings.Get("deliver_ca_keys")
 	if !input.ListValue(revision, onNode, deliver, c.settings.Get("layout")).IsWhollyKnown() || !c.readEtcd() {
 		return false

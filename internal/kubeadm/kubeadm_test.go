@@ -195,9 +195,9 @@ func TestALaterKubeadmMayKnowMore(t *testing.T) {
 
 func TestTheFunctionsOwnArgumentIsChecked(t *testing.T) {
 	for change, phrase := range map[string]string{
-		`files_revision: null`:           "files_revision: it is missing",
+		`files_revision: null`:           "files_revision: it is required",
 		`files_revision: 3`:              "revisions 1 to 2",
-		`extra_san: []`:                  "there is no such setting",
+		`extra_san: []`:                  "there is no such attribute; write extra_sans",
 		`workers.w-1.addresses: a`:       `workers["w-1"].addresses: it must be a list`,
 		`workers.cp-1: {}`:               "a name of its own",
 		`worker_pools.pool: {}`:          "give both",
@@ -255,7 +255,7 @@ func TestNoRevisionChanges(t *testing.T) {
 	for revision, want := range map[int]string{1: "b36c6cd582b372de", 2: "b44ad182250b2692"} {
 		hash := sha256.New()
 		for _, change := range releasedSettings() {
-			_, files := render(settings(change, fmt.Sprint("files_revision: ", revision)))
+			_, files := renderAnyway(change, fmt.Sprint("files_revision: ", revision))
 			_, _ = fmt.Fprintln(hash, show(files.Nodes))
 		}
 		fixture.Equal(t, fmt.Sprint("the digest of revision ", revision), fmt.Sprintf("%.8x", hash.Sum(nil)), want)

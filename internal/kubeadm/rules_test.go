@@ -237,7 +237,7 @@ func TestEveryRuleHasACase(t *testing.T) {
 	all := rules()
 	reached := make([]bool, len(all))
 	for _, change := range changes {
-		c, _ := render(settings(expand(change)))
+		c, _ := renderAnyway(expand(change))
 		for i, rule := range all {
 			rule.check(c, func(string, string, ...any) { reached[i] = true })
 		}

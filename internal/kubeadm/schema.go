@@ -1,7 +1,6 @@
 package kubeadm
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,7 +9,7 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 )
 
-// schema is the form that a value must have. The zero schema takes any value.
+// schema is the form that kubeadm, or a component, wants of a document's part. The zero schema takes any value.
 type schema struct {
 	kind input.Kind
 	// fields are all that an Object may have. Without them, each is the schema of every field,
@@ -51,10 +50,8 @@ func (s schema) without(names, remedy string) schema {
 type use int
 
 const (
-	// strictly is for the settings themselves. Null items and entries stay, since they mean something.
-	strictly use = iota
 	// converted is for what goes into a document in the form that conform returns.
-	converted
+	converted use = iota
 	// unconverted is for what goes into a document as it was given, as in revision 1.
 	unconverted
 )
@@ -68,10 +65,7 @@ func (c *cluster) conform(value input.Value, wanted schema, where string, by use
 	}
 	if value.Kind() != wanted.kind {
 		other, ok := input.Convert(value, wanted.kind)
-		switch {
-		case !ok && by == strictly:
-			c.refuse(cmp.Or(where, "settings"), "it must be %s", wanted.describe())
-		case !ok, by == unconverted:
+		if !ok || by == unconverted {
 			c.refuse(where, "kubeadm cannot read it; write %s", wanted.describe())
 		}
 		if value = other; !ok {
@@ -94,7 +88,7 @@ func (c *cluster) conformItems(value input.Value, wanted schema, where string, b
 	items := make([]input.Value, 0, len(value.Items()))
 	for i, item := range value.Items() {
 		at := fmt.Sprintf("%s[%d]", where, i)
-		if !item.IsNull() || by == strictly {
+		if !item.IsNull() {
 			items = append(items, c.conform(item, *wanted.each, at, by))
 		} else if by == unconverted {
 			c.refuse(at, "kubeadm reads a null item as an empty one; remove it")
@@ -108,7 +102,7 @@ func (c *cluster) conformFields(value input.Value, wanted schema, where string, 
 	for _, name := range value.Names() {
 		field := value.Fields()[name]
 		if wanted.each != nil {
-			if !field.IsNull() || by == strictly {
+			if !field.IsNull() {
 				all[name] = c.conform(field, *wanted.each, entry(where, name), by)
 			}
 			continue
@@ -116,16 +110,14 @@ func (c *cluster) conformFields(value input.Value, wanted schema, where string, 
 		if field.IsNull() {
 			continue
 		}
-		at := strings.TrimPrefix(fmt.Sprintf("%s.%.64s", where, name), ".")
+		at := fmt.Sprintf("%s.%.64s", where, name)
 		member, exists := wanted.fields[name]
 		switch {
 		case exists:
 		case wanted.gone[name] != "":
 			c.refuse(at, "%s", wanted.gone[name])
-		case by == strictly:
-			c.refuse(at, "there is no such setting; %s", wanted.suggest(name))
 		default:
-			c.reportUnheardOf(at, "kubeadm", "ignores a field of this name", wanted.suggest(name))
+			c.reportUnheardOf(at, "kubeadm", "ignores a field of this name", input.Suggest(name, slices.Collect(maps.Keys(wanted.fields))))
 		}
 		all[name] = c.conform(field, member, at, by)
 	}
@@ -141,8 +133,4 @@ func (s schema) describe() string {
 		return form + ", such as " + s.example
 	}
 	return form
-}
-
-func (s schema) suggest(name string) string {
-	return input.Suggest(name, slices.Collect(maps.Keys(s.fields)))
 }

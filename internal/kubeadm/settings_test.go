@@ -80,14 +80,14 @@ func TestANodesOwnSettingsAreItsAlone(t *testing.T) {
 }
 
 func TestALaterSettingThatIsUnknownTakesNothingBack(t *testing.T) {
-	for _, change := range []string{tuned, withEtcd + "; kubelet_configuration.maxPods: 50; kube_proxy_configuration.mode: ipvs", withIssuer + "; etcd_endpoints: [e]", withIssuer + "; " + kubespray} {
+	for _, change := range []string{tuned, expand("api: service-account-issuer=a v=2"), withEtcd + "; kubelet_configuration.maxPods: 50; kube_proxy_configuration.mode: ipvs", withIssuer + "; etcd_endpoints: [e]", withIssuer + "; " + kubespray} {
 		fixture.Property(t, func(t *rapid.T) {
 			whole := settings(change)
 			partial := hide(t, whole)
 			planned, err := Render(partial)
 			fixture.OK(t, err)
 			applied := fixture.Must(Render(whole))
-			pairs := [][2]input.Value{{planned.InventoryVars, applied.InventoryVars}, {planned.IssuerFlags, applied.IssuerFlags}}
+			pairs := [][2]input.Value{{planned.InventoryVars, applied.InventoryVars}, {planned.IssuerFlags, applied.IssuerFlags}, {planned.TokenIssuer, applied.TokenIssuer}}
 			for _, name := range planned.Nodes.Names() {
 				for _, file := range []string{"documents", "script"} {
 					pairs = append(pairs, [2]input.Value{planned.Nodes.Get(name, file), applied.Nodes.Get(name, file)})
