@@ -9,6 +9,7 @@ import (
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/consumer"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
+	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
 )
 
 // standIns take the place of the node's programs, and a sleep moves the clock. Each of the files
@@ -41,7 +42,7 @@ type machine struct {
 
 func newMachine(t *testing.T, node string, changes ...string) machine {
 	m := machine{t, t.TempDir(), mustRender(t, changes...).Nodes.Get(node, "script").Text()}
-	for _, path := range append((&cluster{caKeys: true}).roots(), kubeletConfig) {
+	for _, path := range append((&cluster{caKeys: true, layout: layout.Kubeadm()}).roots(), kubeletConfig) {
 		m.write(path, "content")
 	}
 	for _, program := range []string{"curl", "published", "ip", "kubeadm"} {
