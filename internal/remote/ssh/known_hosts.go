@@ -132,8 +132,7 @@ func indexOfKey(words []string) int {
 // hostPatterns is one hashed name, or a list of patterns (sshd(8), SSH_KNOWN_HOSTS FILE FORMAT).
 var hostPatterns = regexp.MustCompile(`^(\|1(\|[A-Za-z0-9+/]{27}=){2}|(!?(\[[^\[\],]+\]:[\d*?]+|[^\[\]|!,@#"'“”‘’]+)(,|$))+)$`)
 
-// readHosts takes the words before a key, and returns its marker and its hosts. Their names are
-// lowered, since OpenSSH compares them without case.
+// readHosts takes the words before a key, and returns its marker and its hosts.
 func readHosts(words []string, followsEntry bool) (string, error) {
 	if len(words) == 0 || words[len(words)-1] == authorityMarker || words[len(words)-1] == revokedMarker {
 		return "", errors.New("is a key without a host; put the host's address and a space before it")
@@ -155,9 +154,25 @@ func readHosts(words []string, followsEntry bool) (string, error) {
 	case !hostPatterns.MatchString(hosts):
 		return "", errors.New("has a damaged host; write it as HOST or [HOST]:PORT, as ssh-keyscan does")
 	case hosts[0] != '|':
-		hosts = strings.ToLower(hosts)
+		hosts = canonicalPatterns(hosts)
 	}
 	return marker + hosts, nil
+}
+
+// needlessBrackets are those that known_hosts puts round any host with a port, and an address only round IPv6.
+var needlessBrackets = regexp.MustCompile(`^\[([^:]*)\]`)
+
+// canonicalPatterns spells each host as it is dialled. The library compares text, so an entry with
+// capitals, a trailing dot or another form of an IPv6 address would match nothing.
+func canonicalPatterns(list string) string {
+	patterns := strings.Split(strings.ToLower(list), ",")
+	for i, pattern := range patterns {
+		host := strings.TrimPrefix(pattern, "!")
+		if address, err := ParseAddress(needlessBrackets.ReplaceAllString(host, "$1"), 0); err == nil {
+			patterns[i] = pattern[:len(pattern)-len(host)] + knownhosts.Normalize(address)
+		}
+	}
+	return strings.Join(patterns, ",")
 }
 
 func load(text string) (*knownhosts.HostKeyDB, error) {

@@ -36,6 +36,20 @@ func TestKnownHostsAsPeopleJoinThem(t *testing.T) {
 	n.works(t)
 }
 
+func TestAKnownHostInAnotherSpelling(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, sshtest.InProcess)
+	_, port, _ := strings.Cut(n.Address, ":")
+	for _, host := range []string{"[127.0.0.1.]:" + port, "[::FFFF:127.0.0.1]:" + port, "127.0.0.1:" + port, "2001:DB8:0::1,[127.0.0.*]:" + port} {
+		n.KnownHosts.Value, n.AcceptNewHostKeys = host+" "+n.hostKey.Public(), nil
+		n.works(t)
+		n.KnownHosts.Value, n.AcceptNewHostKeys = host+" "+sshtest.Ed25519().Public(), new(true)
+		n.refuses(t, "differs from the one in ssh.known_hosts")
+	}
+	n.KnownHosts.Value, n.AcceptNewHostKeys = "[*]:"+port+",![127.0.0.1.]:"+port+" "+n.hostKey.Public(), nil
+	n.refuses(t, "is unknown")
+}
+
 func TestALineThatCannotBeRead(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, openSSH)
