@@ -37,7 +37,7 @@ func TestMinutesInALifeNeedHoursOrSeconds(t *testing.T) {
 		fixture.Equal(t, text, got, want)
 	}
 	for text, phrases := range map[string][]string{
-		"12m": {`"12m0s" for minutes`, `"360d" for months`}, " 1 M\n": {`"1m0s"`, `"30d"`}, "1.5m": {`"1m30s"`, `"45d"`}, "1y6m": {`"365d6m0s"`, `"545d"`},
+		"12m": {`"12m0s" for minutes`, `"360d" for months`}, "1 M": {`"1m0s"`, `"30d"`}, "1.5m": {`"1m30s"`, `"45d"`}, "1y6m": {`"365d6m0s"`, `"545d"`},
 		"6m15d": {`"195d"`}, "43200m": {`"30d" for minutes`, "months as days"}, "1h6M": {"minutes or months"}, "12mo": {`unknown unit "mo"`},
 	} {
 		_, err := input.ParseLife(text)

@@ -44,11 +44,31 @@ func (mistakeValidator) Description(context.Context) string { return "must be le
 
 func (v mistakeValidator) MarkdownDescription(ctx context.Context) string { return v.Description(ctx) }
 
-func (remedy mistakeValidator) ValidateString(_ context.Context, req validator.StringRequest, resp *validator.StringResponse) {
+func (v mistakeValidator) ValidateString(_ context.Context, req validator.StringRequest, resp *validator.StringResponse) {
 	if !req.ConfigValue.Equal(types.StringNull()) {
 		root := req.Path.Steps()[0].String()
 		var r report
-		r.check(root, fmt.Errorf("%s: there is no such attribute; %s", req.Path, remedy))
+		r.check(root, fmt.Errorf("%s: there is no such attribute; %s", req.Path, v))
 		resp.Diagnostics = r.Diagnostics
 	}
+}
+
+// neededAttributes refuses an item of a list that lacks one of them, as it does once Terraform has
+// dropped a misspelt one. Terraform would hold Required against an item that is still unknown.
+type neededAttributes []string
+
+func (neededAttributes) Description(context.Context) string {
+	return "must have its required attributes"
+}
+
+func (v neededAttributes) MarkdownDescription(ctx context.Context) string { return v.Description(ctx) }
+
+func (v neededAttributes) ValidateObject(_ context.Context, req validator.ObjectRequest, resp *validator.ObjectResponse) {
+	var r report
+	for _, name := range v {
+		if given(req.ConfigValue) && childString(req.ConfigValue, name).IsNull() {
+			r.refuse(req.Path.Steps()[0].String(), "%s.%s: it is required; set it, or check its spelling", req.Path, name)
+		}
+	}
+	resp.Diagnostics = r.Diagnostics
 }

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/bundle"
@@ -26,14 +27,14 @@ func partsAttributes() attributes {
 				"profile":         argument("The profile, which says what file it is. Required."),
 				"cert_pem":        argument("The certificate, and any intermediates after it. Required."),
 				"private_key_pem": argument("Its key. Required."),
-			})},
+			}), Validators: []validator.Object{neededAttributes{"cert_pem", "private_key_pem"}}},
 		},
 		"kubeconfigs": schema.ListNestedAttribute{
 			Optional: true, Sensitive: true, MarkdownDescription: "Kubeconfigs, one for each profile. Whole `k8spki_kubeconfig` resources fit.",
 			NestedObject: schema.NestedAttributeObject{Attributes: merge(mistakesFor("kubeconfig_raw", "kubeconfig"), placeMistake(), attributes{
 				"profile":        argument("The profile, which says what file it is. Required."),
 				"kubeconfig_raw": argument("The file. Required."),
-			})},
+			}), Validators: []validator.Object{neededAttributes{"kubeconfig_raw"}}},
 		},
 	}
 }

@@ -22,7 +22,7 @@ func strict(declared schema.Attribute) schema.DynamicAttribute {
 	return schema.DynamicAttribute{
 		Required: declared.IsRequired(), Optional: declared.IsOptional(), WriteOnly: writeOnly,
 		// What is write-only is never shown, and Terraform would plan a new mark on it as a change.
-		Sensitive: declared.IsSensitive() || !writeOnly && anyPart(declared, schema.Attribute.IsSensitive),
+		Sensitive:           declared.IsSensitive() || !writeOnly && anyPart(declared, schema.Attribute.IsSensitive),
 		MarkdownDescription: declared.GetMarkdownDescription() + " Its type is `" + typeOf(declared).String() + "`." + describeAttributes(declared, "  "),
 		Validators:          []validator.Dynamic{strictValidator{declared}},
 	}

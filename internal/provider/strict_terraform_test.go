@@ -15,13 +15,14 @@ func TestTerraformDropsNoSlip(t *testing.T) {
 			resource("worker_certs", "this", "ca = k8spki_ca.ca\n"+server+`nodes = { w-1 = { adresses = ["192.0.2.21"] }, w-2 = {}, w-3 = null }`),
 			resource("roots", "this", "running = false\nroots = { cluster = { cert = k8spki_ca.ca.cert_pem } }"),
 			config(server+`service_account = { namespace = "a", name = "b", uid = "`+testUID+`", audience = "vault", signing_key = k8spki_service_account_key.key }`),
+			`data "k8spki_cluster_bundle" "this" {`+"\nca_certs = {}\n"+`certificates = [null, { profile = "apiserver", cert_pem = "x", privat_key_pem = "x" }]`+"\n}",
 			`ephemeral "k8spki_kubeconfig" "this" {`+"\n"+server+admin+`ca = { cert_pem = k8spki_ca.ca.cert_pem, privat_key_pem = k8spki_ca.ca.private_key_pem }`+"\n}")
 		text, err := c.Run(t.Context(), "validate")
 		fixture.Refused(t, err)
 		fixture.Says(t, text, "ssh.host_key: there is no such attribute; write known_hosts", "ssh.bastion.usr: there is no such attribute; write user",
 			`nodes["w-1"].adresses: there is no such attribute; write addresses`, `nodes["w-3"]: it is null; leave it out`,
 			`roots["cluster"].cert: there is no such attribute; write cert_pem`, "service_account.audience: there is no such attribute; write audiences",
-			"ca.privat_key_pem: there is no such attribute; write private_key_pem")
+			"certificates[1].private_key_pem: it is required", "ca.privat_key_pem: there is no such attribute; write private_key_pem")
 	})
 }
 
