@@ -27,7 +27,7 @@ func accountAttribute(stored bool) schema.SingleNestedAttribute {
 			"signing_key": schema.SingleNestedAttribute{
 				Required:            true,
 				MarkdownDescription: "The cluster's service-account key. A whole `k8spki_service_account_key` fits.",
-				Attributes: merge(mistakesFor("private_key_pem", "private_key"), attributes{
+				Attributes: merge(mistakesFor("private_key_pem", "private_key"), mistakesFor("issuer", "issuer_url"), attributes{
 					"public_key_pem": required("The public key."),
 					// It is write-only so that a token which names its issuer already has nothing to update.
 					"issuer": schema.StringAttribute{
