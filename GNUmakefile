@@ -51,7 +51,7 @@ lint: ## Lint the Go code, the workflows, the scripts and the examples
 	linter=$$($(TOOLS) golangci-lint) && for module in $(MODULES); do (cd $$module && "$$linter" run --build-tags=load,nodes,controllers) || exit; done
 	linter=$$($(TOOLS) actionlint) && "$$linter"
 	linter=$$($(TOOLS) shellcheck) && "$$linter" .ci/run internal/dev/lab/scripts/*.sh internal/kubeadm/script/*.sh examples/*/*.sh \
-		&& cd internal/bundle/renew && "$$linter" --external-sources --check-sourced main.sh
+		&& cd internal/node/shell && "$$linter" --external-sources --check-sourced apply.sh join.sh lease.sh observe.sh renew.sh request.sh
 	terraform=$$($(TOOLS) terraform) && TF_CLI_CONFIG_FILE=/dev/null "$$terraform" fmt -check -diff -recursive examples internal
 
 vet: ## Type-check all code, tests too

@@ -11,6 +11,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
@@ -35,9 +36,12 @@ type Request struct {
 // Bundle is one node's files.
 type Bundle struct {
 	// Files are sorted by path.
-	Files       []File
-	UserData    userdata.Result
-	RenewScript string
+	Files    []File
+	UserData userdata.Result
+	// Role and Layout are the node's, and Material is what its files were made from.
+	Role     layout.Role
+	Layout   layout.Layout
+	Material *Material
 	// CAHashes pin each trusted cluster CA for `kubeadm join`.
 	CAHashes              []string
 	IgnorePreflightErrors []string
@@ -75,6 +79,9 @@ func Build(request Request) (*Bundle, error) {
 	}
 	bundle := &Bundle{
 		Files:                 files,
+		Role:                  settings.role,
+		Layout:                settings.layout,
+		Material:              material,
 		IgnorePreflightErrors: material.preflightErrors(files, settings.role),
 		Warnings:              material.Warnings,
 	}
@@ -82,9 +89,6 @@ func Build(request Request) (*Bundle, error) {
 		for _, ca := range material.CAs[profile.ClusterCA].Certs {
 			bundle.CAHashes = append(bundle.CAHashes, pki.DiscoveryHash(ca))
 		}
-	}
-	if bundle.RenewScript, err = material.renewScript(bundle, settings.role); err != nil {
-		return nil, err
 	}
 	if bundle.UserData, err = request.render(settings, files, material); err != nil {
 		return nil, err
@@ -149,4 +153,12 @@ func (b *Bundle) ExpiresAt() time.Time {
 		}
 	}
 	return first
+}
+
+// LeftToInstaller lists the credentials that the node may hold and the bundle lacks.
+func (b *Bundle) LeftToInstaller() []layout.Slot {
+	return slices.DeleteFunc(slices.Clone(b.Layout.Slots), func(slot layout.Slot) bool {
+		_, given := b.Material.Credential(slot.Profile)
+		return given || !slices.Contains(slot.Roles, b.Role) || b.Material.runsNoEtcd(slot, b.Role)
+	})
 }

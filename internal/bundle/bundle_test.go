@@ -89,7 +89,7 @@ func TestSpellingAndOrderChangeNothing(t *testing.T) {
 			typed.Kubeconfigs = append(typed.Kubeconfigs, bundle.Kubeconfig{Profile: k.Profile, Raw: fixture.Respellings()["CRLF"](k.Raw)})
 		}
 		got := build(t, typed)
-		fixture.SameSecret(t, name, got.UserData.Text+got.UserData.Base64+got.RenewScript, want.UserData.Text+want.UserData.Base64+want.RenewScript)
+		fixture.SameSecret(t, name, got.UserData.Text+got.UserData.Base64, want.UserData.Text+want.UserData.Base64)
 		fixture.Equal(t, name, got.Fingerprint(), want.Fingerprint())
 	}
 	clean.ExtraFiles = map[string]string{"/a": ""}

@@ -106,3 +106,9 @@ func (c *Client) AwaitKubeProxy(ctx context.Context) error {
 	}
 	return ctx.Err()
 }
+
+// KubeProxyServer is the URL at which kube-proxy reaches the API, or empty.
+func (c *Client) KubeProxyServer(ctx context.Context) (string, error) {
+	m, _, err := c.ReadConfigMap(ctx, SystemNamespace, kubeProxyName)
+	return serverLine.value(m.Data["kubeconfig.conf"]), err
+}

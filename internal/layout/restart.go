@@ -40,24 +40,3 @@ func Readers(flags []Flag) (restart, reload []Component) {
 	}
 	return restart, reload
 }
-
-// Restarts lists what a renewal restarts on a node whose files at these paths change.
-func (l Layout) Restarts(role Role, paths ...string) []Component {
-	files := []File{l.SigningCert, l.AccountKey, l.AccountPublicKeys}
-	for _, ca := range l.CAs {
-		files = append(files, ca.Cert, ca.Key)
-	}
-	for _, slot := range l.Slots {
-		files = append(files, slot.File, slot.Key)
-	}
-	var flags []Flag
-	for _, file := range files {
-		if slices.Contains(paths, file.Path) {
-			flags = append(flags, file.Flags...)
-		}
-	}
-	restart, _ := Readers(flags)
-	return slices.DeleteFunc(restart, func(c Component) bool {
-		return role == Worker && c != Kubelet && c != KubeProxy || role == EtcdNode && c != Etcd
-	})
-}

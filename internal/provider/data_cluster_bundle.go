@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/bundle"
+	"github.com/k8spki/terraform-provider-k8spki/internal/node"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 	"github.com/k8spki/terraform-provider-k8spki/internal/userdata"
 )
@@ -173,7 +174,7 @@ func newBundleResult(b *bundle.Bundle) bundleResult {
 		Files:                 mapValue(files),
 		UserData:              types.StringValue(b.UserData.Text),
 		UserDataBase64:        types.StringValue(b.UserData.Base64),
-		RenewScript:           types.StringValue(b.RenewScript),
+		RenewScript:           types.StringValue(node.RenewScript(b)),
 		UserDataSize:          types.Int64Value(int64(b.UserData.Size)),
 		Paths:                 listValue(paths),
 		Flags:                 types.MapValueMust(types.MapType{ElemType: types.StringType}, flags),

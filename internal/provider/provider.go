@@ -37,7 +37,8 @@ type k8spki struct {
 	version string
 	clock   Clock
 	// stores is nil until Configure has run, and while a setting is unknown.
-	stores atomic.Pointer[keystore.Stores]
+	stores   atomic.Pointer[keystore.Stores]
+	firstTry pinHandover
 }
 
 var (
@@ -56,6 +57,7 @@ func (*k8spki) Schema(_ context.Context, _ provider.SchemaRequest, resp *provide
 }
 
 func (p *k8spki) Configure(ctx context.Context, req provider.ConfigureRequest, resp *provider.ConfigureResponse) {
+	p.firstTry.clear()
 	var stores *keystore.Stores
 	settings, known, diagnostics := readSettings(ctx, req.Config)
 	if resp.Diagnostics.Append(diagnostics...); known && !diagnostics.HasError() {
@@ -70,7 +72,7 @@ func (p *k8spki) Resources(context.Context) []func() resource.Resource {
 	return constructors(
 		newCA(p.environment()), newLeafCert(p.environment()), newKubeconfig(p.environment()), newServiceAccountKey(p.environment()),
 		newBootstrapToken(p.environment()), newCertRequest(p.environment()), newWorkerCerts(p.environment()),
-		newRollout(p.clock), newRotation(), newRoots(), newLayout(),
+		newRollout(p.clock, &p.firstTry), newRotation(), newRoots(), newLayout(),
 	)
 }
 
@@ -85,8 +87,8 @@ func (p *k8spki) EphemeralResources(context.Context) []func() ephemeral.Ephemera
 	)
 }
 
-// constructors hands the framework the same value every time, which is safe because none
-// of them holds anything that changes.
+// constructors hands the framework the same value every time, which is safe because
+// what they share has its own lock.
 func constructors[T any](values ...T) []func() T {
 	list := make([]func() T, len(values))
 	for i, value := range values {

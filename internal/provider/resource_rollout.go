@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -22,9 +20,15 @@ import (
 // rolloutResource hands its arguments to package rollout. Its `cluster` is write-only and so
 // causes no diff: a plan that has work to do shows it by making finished_at unknown, and an
 // apply works only then.
-type rolloutResource struct{ clock Clock }
+type rolloutResource struct {
+	clock Clock
+	// firstTry holds the pins of first applies that failed.
+	firstTry *pinHandover
+}
 
-func newRollout(clock Clock) resource.Resource { return rolloutResource{clock} }
+func newRollout(clock Clock, firstTry *pinHandover) resource.Resource {
+	return rolloutResource{clock, firstTry}
+}
 
 // rolloutMemory is kept in private state, where it does not crowd the plan.
 type rolloutMemory struct {
@@ -32,6 +36,8 @@ type rolloutMemory struct {
 	// Pins are host keys that were accepted on first use, while the nodes had these Triggers.
 	Pins     map[string]string `json:"pins,omitempty"`
 	Triggers map[string]string `json:"triggers,omitempty"`
+	// Bastion is the one behind which the pinned addresses are, if any.
+	Bastion string `json:"bastion,omitempty"`
 }
 
 const rolloutMemoryKey = "rollout"
@@ -88,6 +94,9 @@ func (res rolloutResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 	if r.HasError() {
 		return
 	}
+	if req.State.Raw.IsNull() {
+		last = res.firstTry.recall(m)
+	}
 	if m.Cluster.IsNull() {
 		r.AddWarning("The rollout is paused", "ignore_changes covers cluster, so no node gets any change and nothing guards the next phase of a rotation. Remove it to go on.")
 		return
@@ -118,8 +127,7 @@ func refusePlan(r *report, err error) {
 		sentence(err.Error())+"\n\nTo destroy everything instead, run `terraform destroy -refresh=false`.")
 }
 
-// plan asks the nodes only for detect_drift, and before a new phase. The apply would ask too, but
-// by then the module has moved on.
+// plan asks the nodes if it has work to do. The apply asks too, but by then the module has moved on.
 func (res rolloutResource) plan(ctx context.Context, m rolloutModel, work rollout.Rollout, last rolloutMemory, r *report) (rollout.Plan, error) {
 	plan, err := work.Plan()
 	if err != nil {
@@ -131,7 +139,7 @@ func (res rolloutResource) plan(ctx context.Context, m rolloutModel, work rollou
 	}
 	env := res.env(ctx, noRoute{errors.New("ssh or command is not known until apply")})
 	if way, err := m.route(pins); err != nil {
-		env.Transport = noRoute{errors.New("ignore_changes hides the key of ssh from a plan")}
+		env.Transport = noRoute{errors.New("ignore_changes hides ssh from a plan")}
 	} else if m.routeIsKnown(ctx) {
 		defer way.close()
 		env.Transport = way
@@ -139,28 +147,11 @@ func (res rolloutResource) plan(ctx context.Context, m rolloutModel, work rollou
 			r.AddAttributeWarning(path.Root("command"), "The rollout cannot run on this machine", sentence(err.Error()))
 		}
 	}
-	warnings, err := work.Check(ctx, env)
-	if err == nil && m.DetectDrift.ValueBool() {
-		drift, unseen := work.Drift(ctx, env)
-		warnings = append(warnings, unseen...)
-		if len(drift) > 0 {
-			r.AddWarning("Nodes differ from what they were given", describeDrift(drift))
-			plan, err = work.Plan(slices.Sorted(maps.Keys(drift))...)
-		}
+	if plan, err = work.Preview(ctx, env); err == nil && plan.Summary != "" {
+		r.AddWarning("What the rollout will do", plan.Summary)
 	}
-	if err == nil && plan.Summary != "" {
-		r.AddWarning("What the rollout will do", sentence(plan.Summary))
-	}
-	warnOfRollout(r, "Check the rollout", append(plan.Warnings, warnings...))
+	warnOfRollout(r, "Check the rollout", plan.Warnings)
 	return plan, err
-}
-
-func describeDrift(drift map[string][]string) string {
-	var lines []string
-	for _, name := range slices.Sorted(maps.Keys(drift)) {
-		lines = append(lines, "  "+name+": "+input.List(drift[name]))
-	}
-	return "The apply puts this right:\n" + strings.Join(lines, "\n")
 }
 
 // warnOfRollout makes one warning of all, since Terraform shows only the first of several
@@ -179,7 +170,14 @@ func warnOfRollout(r *report, summary string, warnings []string) {
 	}
 }
 
-func sentence(text string) string { return strings.TrimRight(text, ".\n") + "." }
+// sentence ends a text with a full stop, unless its last line is indented, as one to paste is.
+func sentence(text string) string {
+	text = strings.TrimRight(text, "\n")
+	if strings.HasPrefix(text[strings.LastIndexByte(text, '\n')+1:], " ") {
+		return text
+	}
+	return strings.TrimRight(text, ".") + "."
+}
 
 func (res rolloutResource) env(ctx context.Context, transport rollout.Transport) rollout.Env {
 	return rollout.Env{Transport: transport, Now: res.clock, Progress: func(node, message string) {
@@ -190,14 +188,17 @@ func (res rolloutResource) env(ctx context.Context, transport rollout.Transport)
 	}}
 }
 
-// Create keeps nothing of a rollout that failed. Terraform would taint it, and the nodes know
-// what they have.
+// Create keeps a rollout that failed only for the sake of its pins. The nodes know what they have.
 func (res rolloutResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	var r report
-	res.apply(ctx, req.Plan, req.Config, rolloutMemory{}, &resp.State, resp.Private, &r)
-	if resp.Diagnostics = r.Diagnostics; r.HasError() {
+	var m rolloutModel
+	r := report{req.Config.Get(ctx, &m)}
+	if !r.HasError() {
+		res.apply(ctx, req.Plan, req.Config, res.firstTry.recall(m), &resp.State, resp.Private, &r)
+	}
+	if r.HasError() && (resp.State.Raw.IsNull() || len(recall(ctx, resp.Private, &r).Pins) == 0) {
 		resp.State.RemoveResource(ctx)
 	}
+	resp.Diagnostics = r.Diagnostics
 }
 
 func (res rolloutResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
@@ -233,9 +234,12 @@ func (res rolloutResource) apply(ctx context.Context, plan tfsdk.Plan, config tf
 	warnOfRollout(r, "The rollout leaves something to you", outcome.Warnings)
 	finishedAt := timeValue(res.clock())
 	if failure != nil {
+		finishedAt = types.StringNull()
+	}
+	if failure != nil && !state.Raw.IsNull() {
 		r.Append(state.GetAttribute(ctx, path.Root("finished_at"), &finishedAt)...)
 	}
-	memory, err := json.Marshal(rolloutMemory{State: outcome.State, Pins: way.pins(), Triggers: work.Options.Triggers})
+	memory, err := json.Marshal(rolloutMemory{State: outcome.State, Pins: way.pins(), Triggers: entries(m.Triggers), Bastion: m.bastionHost()})
 	r.checkBlamed(err)
 	r.Append(private.SetKey(ctx, rolloutMemoryKey, memory)...)
 	state.Raw = plan.Raw
@@ -247,5 +251,11 @@ func (res rolloutResource) apply(ctx context.Context, plan tfsdk.Plan, config tf
 }
 
 // Read asks no node, since it is not given the key.
-func (rolloutResource) Read(context.Context, resource.ReadRequest, *resource.ReadResponse)       {}
-func (rolloutResource) Delete(context.Context, resource.DeleteRequest, *resource.DeleteResponse) {}
+func (res rolloutResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	resp.Diagnostics = res.firstTry.keep(ctx, req.State, req.Private)
+}
+
+// Delete touches no node.
+func (res rolloutResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	resp.Diagnostics = res.firstTry.keep(ctx, req.State, req.Private)
+}

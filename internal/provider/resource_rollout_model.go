@@ -6,6 +6,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"github.com/k8spki/terraform-provider-k8spki/internal/change"
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/rollout"
 )
@@ -19,6 +20,7 @@ type rolloutModel struct {
 	Bootstrap     types.Bool    `tfsdk:"bootstrap"`
 	Triggers      types.Map     `tfsdk:"triggers"`
 	Workloads     types.String  `tfsdk:"workloads"`
+	Accept        types.List    `tfsdk:"accept"`
 	MaxParallel   types.Int64   `tfsdk:"max_parallel"`
 	Timeout       types.String  `tfsdk:"timeout"`
 	DetectDrift   types.Bool    `tfsdk:"detect_drift"`
@@ -26,25 +28,27 @@ type rolloutModel struct {
 	FinishedAt    types.String  `tfsdk:"finished_at"`
 }
 
-// rollout translates the arguments, with rollout.Unknown for what is not known yet.
+// rollout translates the arguments.
 func (m rolloutModel) rollout(prior rollout.State, r *report) rollout.Rollout {
 	return rollout.Rollout{Cluster: m.cluster(r), Options: m.options(r), Prior: prior}
 }
 
 func (m rolloutModel) options(r *report) rollout.Options {
+	accept := maybeItems(m.Accept)
 	options := rollout.Options{
-		Addresses: mapOrUnknown(m.Addresses), Triggers: mapOrUnknown(m.Triggers), PoolAddresses: map[string][]string{},
-		Workloads: textOrUnknown(m.Workloads), MaxParallel: int(min(m.MaxParallel.ValueInt64(), math.MaxInt32)),
+		Addresses: maybeMap(m.Addresses), Triggers: maybeMap(m.Triggers), Accept: accept.Value,
+		Workloads: maybeString(m.Workloads), MaxParallel: int(min(m.MaxParallel.ValueInt64(), math.MaxInt32)),
 		// While unknown, each is taken for whatever promises less.
 		Bootstrap: trueOrUnknown(m.Bootstrap), DetectDrift: trueOrUnknown(m.DetectDrift),
 	}
-	if m.PoolAddresses.IsUnknown() {
-		options.PoolAddresses[rollout.Unknown] = []string{rollout.Unknown}
-	}
+	options.PoolAddresses.Value, options.PoolAddresses.Unknown = map[string]input.Maybe[[]string]{}, m.PoolAddresses.IsUnknown()
 	for pool, element := range m.PoolAddresses.Elements() {
 		if members, ok := element.(types.List); ok && !members.IsNull() {
-			options.PoolAddresses[pool] = listOrUnknown(members)
+			options.PoolAddresses.Value[pool] = maybeItems(members)
 		}
+	}
+	if _, err := change.ParseAccept(options.Accept); err != nil {
+		r.check("accept", err)
 	}
 	if given(m.MaxParallel) && options.MaxParallel < 1 {
 		r.refuse("max_parallel", "%d workers at a time would renew none; use 1 or more", m.MaxParallel.ValueInt64())
@@ -62,7 +66,7 @@ func (m rolloutModel) cluster(r *report) rollout.Cluster {
 	generation, phase, initNode := childInt(m.Cluster, "generation"), childString(m.Cluster, "phase"), childString(m.Cluster, "init_node")
 	caKeys, issueOnNode := childBool(m.Cluster, "ca_keys"), childBool(m.Cluster, "issue_on_node")
 	externalEtcd, installer := childBool(m.Cluster, "external_etcd"), childString(m.Cluster, "layout")
-	nodes, pools := childMap(m.Cluster, "nodes"), childMap(m.Cluster, "pools")
+	nodes, pools, port := childMap(m.Cluster, "nodes"), childMap(m.Cluster, "pools"), childInt(m.Cluster, "api_port")
 	switch {
 	case anyUnknown(generation, phase, initNode, caKeys, issueOnNode, externalEtcd, installer, nodes, pools):
 		r.refuse("cluster", "the nodes' names, the layout and the step of the rotation must be known at plan time; pass module.NAME.rollout itself, not through a function or another resource")
@@ -72,33 +76,46 @@ func (m rolloutModel) cluster(r *report) rollout.Cluster {
 	cluster := rollout.Cluster{
 		Generation: generation.ValueInt64(), Phase: phase.ValueString(), InitNode: initNode.ValueString(),
 		CAKeys: caKeys.ValueBool(), IssueOnNode: issueOnNode.ValueBool(), ExternalEtcd: externalEtcd.ValueBool(), Layout: installer.ValueString(),
-		Endpoint:      textOrUnknown(childString(m.Cluster, "endpoint")),
-		SANs:          listOrUnknown(childList(m.Cluster, "sans")),
-		CAs:           mapOrUnknown(childMap(m.Cluster, "cas")),
-		IssuerFlags:   listOrUnknown(childList(m.Cluster, "issuer_flags")),
-		AccountKeyIDs: listOrUnknown(childList(m.Cluster, "account_key_ids")),
+		Endpoint:      maybeString(childString(m.Cluster, "endpoint")),
+		SANs:          maybeItems(childList(m.Cluster, "sans")),
+		APIPort:       input.Maybe[int]{Value: int(port.ValueInt64()), Unknown: port.IsUnknown()},
+		CAs:           maybeMap(childMap(m.Cluster, "cas")),
+		IssuerFlags:   maybeItems(childList(m.Cluster, "issuer_flags")),
+		AccountKeyIDs: maybeItems(childList(m.Cluster, "account_key_ids")),
 		Nodes:         map[string]rollout.Node{},
 		Pools:         map[string]rollout.Pool{},
 	}
 	for name, element := range nodes.Elements() {
 		node, _ := element.(types.Object)
 		cluster.Nodes[name] = rollout.Node{
-			Role:        rollout.Role(textOrUnknown(childString(node, "role"))),
-			Address:     textOrUnknown(childString(node, "address")),
-			Fingerprint: textOrUnknown(childString(node, "fingerprint")),
-			Parts:       mapOrUnknown(childMap(node, "parts")),
-			Script:      lazyScript(node),
+			Role:        rollout.Role(childString(node, "role").ValueString()),
+			Address:     maybeString(childString(node, "address")),
+			Fingerprint: maybeString(childString(node, "fingerprint")),
+			Bundle:      lazyBundle(node),
+			Credentials: plannedCredentials(node),
 		}
 	}
 	for name, element := range pools.Elements() {
 		pool, _ := element.(types.Object)
 		cluster.Pools[name] = rollout.Pool{
-			Fingerprint: textOrUnknown(childString(pool, "fingerprint")),
-			TokenData:   mapOrUnknown(childMap(pool, "token_data")),
-			Script:      lazyScript(pool),
+			Fingerprint: maybeString(childString(pool, "fingerprint")),
+			TokenData:   entries(childMap(pool, "token_data")),
+			Bundle:      lazyBundle(pool),
 		}
 	}
 	return cluster
+}
+
+func plannedCredentials(node types.Object) map[string]change.Planned {
+	credentials, names := map[string]change.Planned{}, childMap(node, "names").Elements()
+	for profile, digest := range maybeMap(childMap(node, "parts")).Value {
+		planned := change.Planned{Digest: digest}
+		if list, ok := names[profile].(types.List); ok {
+			planned.Names = maybeItems(list)
+		}
+		credentials[profile] = planned
+	}
+	return credentials
 }
 
 func deliveriesValue(deliveries map[string]attr.Value) types.Map {
@@ -152,36 +169,17 @@ func childMap(object types.Object, name string) types.Map {
 
 func trueOrUnknown(value types.Bool) bool { return value.IsUnknown() || value.ValueBool() }
 
-func textOrUnknown(value attr.Value) string {
-	if value.IsUnknown() {
-		return rollout.Unknown
-	}
+func maybeString(value attr.Value) input.Maybe[string] {
 	text, _ := value.(types.String)
-	return text.ValueString()
+	return input.Maybe[string]{Value: text.ValueString(), Unknown: value.IsUnknown()}
 }
 
-// listOrUnknown leaves out what is null, as does mapOrUnknown.
-func listOrUnknown(list types.List) []string {
-	if list.IsUnknown() {
-		return []string{rollout.Unknown}
-	}
-	var texts []string
-	for _, element := range list.Elements() {
-		if !element.IsNull() {
-			texts = append(texts, textOrUnknown(element))
-		}
-	}
-	return texts
-}
-
-func mapOrUnknown(values types.Map) map[string]string {
-	if values.IsUnknown() {
-		return map[string]string{rollout.Unknown: rollout.Unknown}
-	}
-	texts := map[string]string{}
+// maybeMap leaves out what is null.
+func maybeMap(values types.Map) rollout.Texts {
+	texts := rollout.Texts{Value: map[string]input.Maybe[string]{}, Unknown: values.IsUnknown()}
 	for key, element := range values.Elements() {
 		if !element.IsNull() {
-			texts[key] = textOrUnknown(element)
+			texts.Value[key] = maybeString(element)
 		}
 	}
 	return texts

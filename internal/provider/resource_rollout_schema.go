@@ -9,7 +9,7 @@ func rolloutSchema() schema.Schema {
 	return schema.Schema{
 		Version: 1,
 		MarkdownDescription: "Brings running nodes to what the cluster module says, and finishes each change inside the cluster. With it a renewal, a new API name " +
-			"and each phase of a rotation are one apply. It touches only nodes whose files changed, and destroying it touches none. " +
+			"and each phase of a rotation are one apply. It looks at the nodes before it acts, touches only those whose files changed, and destroying it touches none. " +
 			"See the [rollout guide](../guides/rollout.md).",
 		Attributes: attributes{
 			"cluster": schema.SingleNestedAttribute{
@@ -24,12 +24,13 @@ func rolloutSchema() schema.Schema {
 			"ssh": sshAttribute(),
 			"command": listArgument("In place of `ssh`: a program and its arguments, which run their standard input with `sh`, as root, on a node. " +
 				"The program gets `K8SPKI_NODE` and `K8SPKI_ADDRESS` in its environment."),
-			"bootstrap": flag("Default `false`. With `true`, a node that has not joined gets its files and, unless Kubespray is to join it, runs `kubeadm.sh`."),
-			"triggers":  mapArgument("By node or pool: any text, such as the VM's id. A change delivers to it again, and forgets its pinned host key."),
-			"workloads": argument("In a rotation, what happens to pods that hold the old trust or an old token: `restart` (default; it honours disruption budgets), " +
+			"bootstrap": flag("Default `false`. With `true`, a node that has not joined gets its files and, unless a playbook is to join it, runs `kubeadm.sh`."),
+			"triggers":  mapArgument("By node or pool: any text, such as the VM's id. A change says that the machine is a new one: it gets its files again, and its pinned host key is forgotten."),
+			"workloads": argument("In a rotation, what happens to pods that hold the old trust or an old token: `restart` (default; only where that loses nothing), " +
 				"`wait` (the next phase is refused while they remain) or `ignore`."),
+			"accept":       listArgument("The ids of [refusals](../guides/rollout.md#refusals) to overrule, such as `name:old.example.com`. `*` matches any text after the colon."),
 			"max_parallel": schema.Int64Attribute{Optional: true, MarkdownDescription: "How many workers are renewed at a time. Default 10."},
-			"timeout":      argument("The limit for each script on a node, and for each wait, as for a node to boot or a pod to be evicted. Default `10m`."),
+			"timeout":      argument("The limit for each script on a node, and for each wait, as for a node to boot or a workload to restart. Default `10m`."),
 			"detect_drift": flag("Default `false`. With `true`, every plan compares each node's files, and the certificates that it serves, with what is wanted. " +
 				"A node that cannot be reached is a warning."),
 
@@ -82,6 +83,7 @@ func clusterAttributes() attributes {
 		"phase":           writeOnlyText("Its phase."),
 		"endpoint":        writeOnlyText("The API's host and port."),
 		"sans":            texts("kubeadm's `certSANs`."),
+		"api_port":        schema.Int64Attribute{Optional: true, WriteOnly: true, MarkdownDescription: "The port on which each API server listens."},
 		"cas":             named("By CA: the trusted certificates, the signer's first."),
 		"account_key_ids": texts("The `key_id` of each trusted service-account key, the signer's first."),
 		"ca_keys":         truth("Whether control planes hold the CAs' keys."),
@@ -93,7 +95,11 @@ func clusterAttributes() attributes {
 		"nodes": bundles("The named nodes.", attributes{
 			"role":    writeOnlyText("`etcd`, `control-plane` or `worker`."),
 			"address": writeOnlyText("Its first address."),
-			"parts":   named("For a control plane or an etcd host, by profile: a digest of that credential, from which the plan tells what restarts."),
+			"parts":   named("For a control plane or an etcd host, by profile: a digest of that credential, from which the plan tells what changes."),
+			"names": schema.MapAttribute{
+				ElementType: types.ListType{ElemType: types.StringType}, Optional: true, WriteOnly: true,
+				MarkdownDescription: "For the same, by profile: the SANs of that certificate, by which the plan refuses to drop one.",
+			},
 		}),
 		"pools": bundles("The worker pools.", attributes{"token_data": named("The `secret_data` of its bootstrap token.")}),
 	}

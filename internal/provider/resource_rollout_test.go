@@ -99,7 +99,7 @@ func TestADamagedBundleGivesNoScript(t *testing.T) {
 	for packed, says := range map[string]string{
 		"": "not from base64gzip", pack(whole[:len(whole)-9]): "not the JSON", pack(whole): "do not have its fingerprint",
 	} {
-		_, err := lazyScript(types.ObjectValueMust(
+		_, err := lazyBundle(types.ObjectValueMust(
 			map[string]attr.Type{"bundle": types.StringType}, map[string]attr.Value{"bundle": types.StringValue(packed)},
 		))()
 		fixture.Refused(t, err, says)

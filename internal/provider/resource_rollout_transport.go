@@ -85,6 +85,16 @@ func (m rolloutModel) sshAddresses(work rollout.Rollout) (map[string]string, err
 	return nodes, nil
 }
 
+// bastionHost is the bastion's address in the form that ssh pins, or empty.
+func (m rolloutModel) bastionHost() string {
+	config, _ := m.sshConfig() // route reports the error
+	if config == nil || config.Bastion == nil {
+		return ""
+	}
+	address, _ := ssh.ParseAddress(config.Bastion.Host.Value, config.Bastion.Port)
+	return address
+}
+
 // livePins drops the pins of addresses that are no longer used, and of machines that a changed
 // trigger says are new.
 func (m rolloutModel) livePins(work rollout.Rollout, last rolloutMemory) (map[string]string, error) {
@@ -93,13 +103,10 @@ func (m rolloutModel) livePins(work rollout.Rollout, last rolloutMemory) (map[st
 	if config == nil || err != nil {
 		return last.Pins, err
 	}
-	var bastion string
-	if config.Bastion != nil {
-		bastion, _ = ssh.ParseAddress(config.Bastion.Host.Value, config.Bastion.Port)
-	}
+	bastion := m.bastionHost()
 	changed := func(name string) bool {
-		trigger, set := work.Options.Triggers[name]
-		return set && trigger != last.Triggers[name]
+		trigger, set := work.Options.Triggers.Value[name]
+		return set && input.MayDiffer(trigger, last.Triggers[name])
 	}
 	pins := maps.Clone(last.Pins)
 	maps.DeleteFunc(pins, func(address, _ string) bool {

@@ -83,7 +83,7 @@ func (e *Exchange) Outcome(ended error) (rollout.Result, error) {
 	case strings.Contains(all, e.nonce+":err\n"):
 		return rollout.Result{}, errors.New("the node's standard error arrives mixed into its standard output; keep the two apart")
 	case e.stdout.overflowed:
-		return rollout.Result{}, fmt.Errorf("the node printed more than the limit of %d MiB; check what its login shell prints", MaxStdout>>20)
+		return rollout.Result{}, classified{fmt.Errorf("the node printed more than the limit of %d MiB; check what its login shell prints", MaxStdout>>20), rollout.ErrTooLarge}
 	case !started:
 		return rollout.Result{}, fmt.Errorf("%w: %w%s", ErrNotStarted, ended, e.quote(all+"\n"+stderr))
 	case !finished || err != nil:

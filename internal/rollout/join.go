@@ -2,40 +2,42 @@ package rollout
 
 import (
 	"context"
-	"fmt"
-	"net/url"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
+	"github.com/k8spki/terraform-provider-k8spki/internal/node"
+	"github.com/k8spki/terraform-provider-k8spki/internal/poll"
 )
 
 // nodeGrace is above the time after which the cluster sees that a machine has gone.
 const nodeGrace = 2 * time.Minute
 
-func (r *run) mustJoin(n *node) bool {
-	return r.Bootstrap && !r.byKubespray() && n.changed && n.facts != nil && !n.facts.joined()
+func (r *run) mustJoin(m *machine) bool {
+	return r.Bootstrap && !r.byPlaybook() && m.visited && m.state != nil && !m.joined()
 }
 
 // checkFounding lets the init node run kubeadm only if there provably is no cluster.
-func (r *run) checkFounding() error {
-	at := slices.IndexFunc(r.controlPlanes, func(n *node) bool { return n.Name == r.InitNode })
+func (r *run) checkFounding(context.Context) error {
+	at := slices.IndexFunc(r.controlPlanes, func(m *machine) bool { return m.name == r.InitNode })
 	founds := at >= 0 && r.mustJoin(r.controlPlanes[at])
 	joined := r.joinedControlPlanes()
-	unseen := filter(r.controlPlanes, func(n *node) bool { return n.facts == nil })
+	unseen := filter(r.controlPlanes, func(m *machine) bool { return m.state == nil })
 	switch {
 	case founds && len(joined) > 0:
 		return refuse("node %s is the init_node and would found a second cluster beside the one on %s; set init_node = null, so that it joins", r.InitNode, input.List(names(joined)))
-	case len(joined) > 0:
+	// The VMs that found a new cluster from their user-data may be yet to come.
+	case len(joined) > 0 || !r.involvesServers() || r.previewing && (len(unseen) > 0 || !r.prior.Formed):
 		return nil
 	case len(unseen) > 0:
-		return unseen[0].blame(unseen[0].surveyErr)
-	case r.byKubespray() && r.prior.Formed:
+		return unseen[0].blame(unseen[0].lookErr)
+	case r.byPlaybook() && r.prior.Formed:
 		return refuse("none of the control planes is part of the cluster any more; restore one from a backup. To give files to a new, empty cluster instead, replace the rollout (-replace)")
-	case r.byKubespray():
+	case r.byPlaybook():
 		return nil
 	// Where etcd is elsewhere, it has kept the cluster, and the init node only serves it again.
-	case r.prior.Formed && !r.ExternalEtcd:
+	case r.prior.Formed && !r.ExternalEtcd && !r.previewing:
 		return refuse("none of the control planes is part of the cluster any more; restore one from a backup. To found a new, empty cluster instead, set init_node and replace the rollout (-replace)")
 	case !founds:
 		return refuse("none of the control planes is part of a cluster; run /etc/kubernetes/kubeadm.sh from their user-data, or set bootstrap = true and the module's init_node")
@@ -43,89 +45,83 @@ func (r *run) checkFounding() error {
 	return nil
 }
 
-// awaitsPlaybook says that there are only files to deliver, since Kubespray has not formed the cluster yet.
-func (r *run) awaitsPlaybook() bool { return r.byKubespray() && len(r.joinedControlPlanes()) == 0 }
+// awaitsPlaybook says that there are only files to deliver, since the playbook has not formed the cluster yet.
+func (r *run) awaitsPlaybook() bool { return r.byPlaybook() && len(r.joinedControlPlanes()) == 0 }
 
 func (r *run) foundCluster(ctx context.Context) error {
-	founder := filter(r.controlPlanes, func(n *node) bool { return n.Name == r.InitNode && r.mustJoin(n) })
-	return oneByOne(founder, func(n *node) error {
-		if err := r.renewLeases(ctx, n); err != nil {
-			return err
-		}
-		if err := r.join(ctx, n); err != nil {
-			return err
-		}
-		r.state.Formed, n.changed = true, false
-		r.record(n, false)
-		return nil
+	founder := filter(r.controlPlanes, func(m *machine) bool { return m.name == r.InitNode && r.mustJoin(m) })
+	return oneByOne(founder, func(m *machine) error {
+		err := r.join(ctx, m)
+		r.state.Formed = r.state.Formed || m.joined()
+		return err
 	})
 }
 
-func (r *run) joinControlPlanes(ctx context.Context, joiners []*node) error {
+func (r *run) joinControlPlanes(ctx context.Context, joiners []*machine) error {
 	// kubeadm takes a joining control plane's names and flags from there.
 	if err := r.publishKubeadmConfig(ctx); err != nil {
 		return err
 	}
-	return oneByOne(joiners, func(n *node) error {
-		if err := n.steps(ctx, r.awaitOldNode, r.renewLeases, r.markUnfinished, r.forgetOldMachine, r.join); err != nil {
-			return err
-		}
-		r.record(n, false)
-		return nil
-	})
+	return oneByOne(joiners, func(m *machine) error { return m.steps(ctx, r.awaitOldNode, r.renewLeases, r.forgetOldMachine, r.join) })
 }
 
 // awaitOldNode waits until no other machine holds the node's name.
-func (r *run) awaitOldNode(ctx context.Context, n *node) error {
-	if n.inPool || n.facts.is("joining") {
+func (r *run) awaitOldNode(ctx context.Context, m *machine) error {
+	if m.inPool || m.state.Joining() {
 		return nil
 	}
-	return r.await(ctx, min(r.Timeout, nodeGrace), func() error {
-		var old nodeObject
-		if found, err := get(ctx, r, nodePath(n.Name), &old); err != nil || !found || !old.Status.Conditions.ready() {
+	return r.clock.Until(ctx, r.atMost(nodeGrace), func() error {
+		if old, found, err := r.api.Node(ctx, m.name); err != nil || !found || !old.Ready {
 			return err
 		}
-		return notYet("it has not joined, yet the cluster has a Ready Node of its name; correct the address, or shut the other machine down")
+		return poll.NotYet("it has not joined, yet the cluster has a Ready Node of its name; correct the address, or shut the other machine down")
 	})
 }
 
 // forgetOldMachine removes what a replaced server left in the cluster.
-func (r *run) forgetOldMachine(ctx context.Context, n *node) error {
-	if n.facts.is("joining") {
+func (r *run) forgetOldMachine(ctx context.Context, m *machine) error {
+	if m.state.Joining() {
 		return nil // they are from this machine's own earlier attempt
 	}
-	if n.facts.is("etcd") {
+	if m.holdsEtcd() {
 		return refuse("it has not joined, yet holds etcd's manifest or data; run `kubeadm reset` on it, or give it an empty disk")
 	}
-	if slices.Contains(r.etcdMembers(), n) {
-		if err := r.removeStaleMember(ctx, n); err != nil {
+	r.markUnfinished(m)
+	if slices.Contains(r.etcdMembers(), m) {
+		if err := r.removeStaleMember(ctx, m); err != nil {
 			return err
 		}
 	}
-	if n.role == EtcdNode {
+	if m.role == EtcdNode {
 		return nil
 	}
-	return r.remove(ctx, nodePath(n.Name))
+	return r.api.DeleteNode(ctx, m.name)
 }
 
-// join gives a node its files, and runs the kubeadm command that is among them.
-func (r *run) join(ctx context.Context, n *node) error { return r.joinWith(ctx, n, "") }
+// join gives a node its files, and runs the kubeadm command that is among them. It is recorded as
+// done once it has been seen working.
+func (r *run) join(ctx context.Context, m *machine) error { return r.joinWith(ctx, m, "") }
 
 // joinWith tells an etcd host the members of a running etcd.
-func (r *run) joinWith(ctx context.Context, n *node, members string) error {
-	if err := r.renew(ctx, n, filesOnly()); err != nil {
+func (r *run) joinWith(ctx context.Context, m *machine, members string) error {
+	if err := r.update(ctx, m); err != nil {
 		return err
 	}
-	if err := r.change(ctx, n, "join", "running kubeadm", vars{"members": members}); err != nil {
+	r.markUnfinished(m)
+	r.progress(m.name, "running kubeadm")
+	result, err := r.execToEnd(ctx, m, node.JoinScript(r.patience(), members))
+	if err := failure("running kubeadm", result, err); err != nil {
 		return err
 	}
-	if err := r.survey(ctx, n); err != nil {
+	if err := r.observe(ctx, m); err != nil {
 		return err
 	}
-	if !n.facts.joined() {
-		return fmt.Errorf("kubeadm.sh succeeded, but left the node unconfigured; look at the node")
+	if !m.joined() {
+		return errors.New("kubeadm.sh succeeded, but left the node unconfigured; look at the node")
 	}
-	return nil
+	if m.unproven, m.identity = true, ""; m.role == EtcdNode {
+		return nil
+	}
+	// What kubeadm has made may lack the second CA of a rotation, for one.
+	return r.update(ctx, m)
 }
-
-func nodePath(name string) string { return "/api/v1/nodes/" + url.PathEscape(name) }

@@ -3,39 +3,43 @@ package rollout
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/node"
+	"github.com/k8spki/terraform-provider-k8spki/internal/poll"
 )
 
-// leaseLife is how long a lease outlasts its run. While a script restarts components,
-// scripts/heartbeat.sh keeps it fresh, even if Terraform has been killed.
+// leaseLife is how long a lease outlasts its run. While a script restarts components it keeps the
+// node's lease fresh, even if Terraform has been killed.
 const leaseLife = 30 * time.Second
 
 // takeLeases keeps two applies from restarting two servers at once. The leases are files
 // on the servers, because an expired cluster has no API, and every run takes them in
 // the same order.
 func (r *run) takeLeases(ctx context.Context) error {
+	if r.previewing {
+		return nil
+	}
 	waited := false
-	reachable := filter(r.servers(), func(n *node) bool { return n.facts != nil })
-	err := r.await(ctx, r.Timeout, func() error {
+	reachable := observed(r.servers())
+	err := r.clock.Until(ctx, r.Timeout, func() error {
 		// A run at work keeps only one of its leases fresh, so look at all before taking any.
-		for _, verb := range []string{"look", "take"} {
-			for _, n := range reachable {
-				held, err := r.lease(ctx, n, verb)
+		for _, verb := range []node.LeaseVerb{node.LookAtLease, node.TakeLease} {
+			for _, m := range reachable {
+				ours, err := r.lease(ctx, m, verb)
 				if err != nil {
-					return n.blame(err)
+					return m.blame(err)
 				}
-				if !held {
+				if !ours {
 					if !waited {
-						r.progress(n.Name, "waiting for another apply to end")
+						r.progress(m.name, "waiting for another apply to end")
 					}
 					waited = true
-					return pending{n.blame(errors.New("another apply is at work on this cluster; wait for it to end"))}
+					return poll.NotYet("%w", m.blame(errors.New("another apply is at work on this cluster; wait for it to end")))
 				}
-				if verb == "take" && !slices.Contains(r.leased, n) {
-					r.leased = append(r.leased, n)
+				if verb == node.TakeLease && !slices.Contains(r.leased, m) {
+					r.leased = append(r.leased, m)
 				}
 			}
 		}
@@ -44,36 +48,33 @@ func (r *run) takeLeases(ctx context.Context) error {
 	if err != nil || !waited {
 		return err
 	}
-	// The other apply has outdated the surveys.
-	return oneByOne(reachable, func(n *node) error { return r.meet(ctx, n) })
+	// The other apply has outdated what was observed.
+	return allAtOnce(reachable, func(m *machine) error { return r.observeBooted(ctx, m, true) })
 }
 
 // renewLeases comes before each change to a server. A run that was slow enough to lose
 // a lease stops here.
-func (r *run) renewLeases(ctx context.Context, _ *node) error {
-	for _, n := range r.leased {
-		held, err := r.lease(ctx, n, "renew")
-		if err != nil {
-			return n.blame(err)
+func (r *run) renewLeases(ctx context.Context, _ *machine) error {
+	return allAtOnce(r.leased, func(m *machine) error {
+		ours, err := r.lease(ctx, m, node.RenewLease)
+		if err == nil && !ours {
+			return errors.New("another apply has taken over the cluster; wait for it to end")
 		}
-		if !held {
-			return fmt.Errorf("another apply has taken over the cluster, on %s; wait for it to end", n.Name)
-		}
-	}
-	return nil
+		return err
+	})
 }
 
 // releaseLeases does its best: a lease that stays behind lapses.
 func (r *run) releaseLeases(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseLife)
 	defer cancel()
-	_ = inBatches(r.leased, len(r.servers()), func(n *node) error {
-		_, err := r.lease(ctx, n, "release")
+	_ = allAtOnce(r.leased, func(m *machine) error {
+		_, err := r.lease(ctx, m, node.ReleaseLease)
 		return err
 	})
 }
 
-func (r *run) lease(ctx context.Context, n *node, verb string) (held bool, err error) {
-	output, err := r.query(ctx, n, "lease", vars{"verb": verb, "owner": r.id, "life": fmt.Sprint(int(leaseLife.Seconds()))})
-	return strings.TrimSpace(output) == "held", err
+func (r *run) lease(ctx context.Context, m *machine, verb node.LeaseVerb) (ours bool, err error) {
+	output, err := r.ask(ctx, m, "its lease", node.LeaseScript(verb, r.id, leaseLife))
+	return output == node.LeaseIsYours, err
 }

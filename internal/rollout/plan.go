@@ -1,17 +1,15 @@
 package rollout
 
 import (
-	"fmt"
-	"slices"
-	"strings"
-
+	"github.com/k8spki/terraform-provider-k8spki/internal/change"
+	"github.com/k8spki/terraform-provider-k8spki/internal/etcd"
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
-	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
+	"github.com/k8spki/terraform-provider-k8spki/internal/renewal"
 )
 
 // Plan is what an apply would do.
 type Plan struct {
-	// Touched are the nodes that get their script, or may while values are unknown.
+	// Touched are the nodes that get their files, or may while values are unknown.
 	Touched []string
 	// Forgotten are the nodes that only leave the state.
 	Forgotten []string
@@ -19,7 +17,7 @@ type Plan struct {
 	OpenEnded bool
 	// InCluster says that there are steps inside the cluster.
 	InCluster bool
-	// Summary tells the user. It is empty if neither a node nor the cluster is touched.
+	// Summary and Warnings are filled in by Preview. Summary is empty if neither a node nor the cluster is touched.
 	Summary  string
 	Warnings []string
 }
@@ -29,129 +27,93 @@ func (p Plan) Idle() bool {
 	return len(p.Touched)+len(p.Forgotten) == 0 && !p.OpenEnded && !p.InCluster
 }
 
-// Plan works out what an apply would do, given the nodes on which Drift found differences. It
-// refuses bad input, and a phase that comes too early, with an input.Error.
-func (r Rollout) Plan(drifted ...string) (Plan, error) {
-	w, err := r.read()
+// Plan compares what is wanted with the last apply, and opens no connection. It refuses bad input,
+// and a phase that comes too early, with an input.Error.
+func (r Rollout) Plan() (Plan, error) {
+	g, err := r.read()
 	if err != nil {
 		return Plan{}, err
 	}
-	for _, n := range w.nodes() {
-		n.changed = n.changed || slices.Contains(drifted, n.Name)
-	}
-	return Plan{
-		Touched: names(changed(w.nodes())), Forgotten: w.forgotten(), OpenEnded: w.openEnded, InCluster: w.inCluster(),
-		Summary: w.summary(), Warnings: w.planWarnings(),
-	}, nil
+	return g.plan(), nil
 }
 
-func (w *wanted) forgotten() []string {
+func (g *goal) plan() Plan {
+	touched := filter(g.machines(), func(m *machine) bool { return m.planned })
+	return Plan{Touched: names(touched), Forgotten: g.forgotten(), OpenEnded: g.openEnded, InCluster: g.inCluster()}
+}
+
+func (g *goal) forgotten() []string {
 	present := map[string]bool{}
-	for _, n := range w.nodes() {
-		present[n.Name] = true
+	for _, m := range g.machines() {
+		present[m.name] = true
 	}
-	return filter(sortedKeys(w.prior.Nodes), func(name string) bool { return !present[name] })
+	return filter(sortedKeys(g.prior.Nodes), func(name string) bool { return !present[name] })
 }
 
-func (w *wanted) summary() string {
-	var lines []string
-	oneAtATime := func(title string, nodes []*node) {
-		if len(nodes) > 0 {
-			lines = append(lines, title+", one at a time:")
-		}
-		for _, n := range nodes {
-			lines = append(lines, fmt.Sprintf("  %s: %s", n.Name, w.describe(n)))
-		}
-	}
-	oneAtATime("etcd hosts", changed(w.etcdNodes))
-	oneAtATime("Control planes", changed(w.controlPlanes))
-	if workers := names(changed(w.workers)); len(workers) > 0 {
-		lines = append(lines, fmt.Sprintf("Workers, %d at a time; a kubelet restarts if it must, and its pods keep running:", w.MaxParallel), "  "+someOf(workers, 50))
-	}
-	if w.openEnded {
-		lines = append(lines, "Pools' members that are known only at apply get their files too.")
-	}
-	if w.Bootstrap && !w.byKubespray() && slices.ContainsFunc(w.nodes(), func(n *node) bool { return n.fresh }) {
-		lines = append(lines, "Nodes that have not joined run kubeadm.")
-	}
-	if w.inCluster() && w.byKubespray() {
-		lines = append(lines, "In the cluster, once there is one: the CAs in cluster-info, where they differ.")
-	} else if w.inCluster() {
-		lines = append(lines, "In the cluster: cluster-info, kubeadm-config, kube-proxy's configuration and pools' tokens, where they differ. kube-proxy restarts for a new endpoint.")
-	}
-	if w.issuersChange() {
-		lines = append(lines, "API servers with other issuers of service-account tokens restart, one at a time and up to twice. With only one, the API is down meanwhile.")
-	}
-	if w.rotates() {
-		lines = append(lines, w.describePhase())
-	}
-	return strings.Join(lines, "\n")
-}
-
-func (w *wanted) describe(n *node) string {
-	components, known := w.restarts(n)
-	switch {
-	case !known:
-		return "restarts what reads a file that differs, if any does"
-	case len(components) == 0:
-		return "new files, no restart"
-	}
-	return "restarts " + input.List(components)
-}
-
-func (w *wanted) describePhase() string {
-	if !w.step.Rotating() {
-		return "The other generation's CAs leave the cluster; what they signed stops working."
-	}
-	text := "Token Secrets and kubelets' own certificates follow the signer. Pods that hold the old trust or an old token "
-	switch w.Workloads {
-	case ignoreWorkloads:
-		return text + "are left alone."
-	case awaitWorkloads:
-		return text + "are left for you to restart before the next phase."
-	}
-	return text + "are evicted, within their disruption budgets."
-}
-
-func (w *wanted) planWarnings() []string {
-	var warnings []string
-	members := w.etcdMembers()
-	for _, n := range changed(w.servers()) {
-		components, known := w.restarts(n)
-		verb := "restarts"
-		if !known {
-			verb = "may restart"
-		}
-		switch {
-		case len(members) < 3 && slices.Contains(members, n) && (!known || slices.Contains(components, layout.Etcd)):
-			warnings = append(warnings, fmt.Sprintf("etcd %s on %s. With fewer than three members it then has no quorum, so expect a short outage of the API. Pods keep running.", verb, n.Name))
-		case len(w.controlPlanes) == 1 && n.role == ControlPlane && (!known || slices.Contains(components, layout.APIServer)):
-			warnings = append(warnings, fmt.Sprintf("The only API server %s, on %s, so expect a short outage of the API. Pods keep running.", verb, n.Name))
-		}
-	}
-	return warnings
-}
-
-// someOf lists names, up to a limit.
-func someOf(names []string, limit int) string {
-	if len(names) <= limit {
-		return input.List(names)
-	}
-	return fmt.Sprintf("%s and %d more", input.List(names[:limit]), len(names)-limit)
-}
-
-// Targets lists every node and every member of a pool whose address is known. It may be empty.
-// It is nil for a Rollout that Plan refuses.
+// Targets lists every node and every member of a pool whose address is known. An address may be
+// empty. It is nil for a Rollout that Plan refuses.
 func (r Rollout) Targets() []Target {
-	w, err := r.read()
+	g, err := r.read()
 	if err != nil {
 		return nil
 	}
 	var targets []Target
-	for _, n := range w.nodes() {
-		if n.Address != Unknown {
-			targets = append(targets, n.Target)
+	for _, m := range g.machines() {
+		if !m.address.Unknown {
+			targets = append(targets, m.target())
 		}
 	}
 	return targets
+}
+
+// checkNextStep refuses a step that is more than one phase from where a node may be.
+func (g *goal) checkNextStep() error {
+	const wayOut = "If the nodes were brought there by other means, remove the rollout from the state (terraform state rm)"
+	reached, partial := g.prior.Reached, g.prior.Partial
+	if partial != nil && g.step != *partial {
+		back := reached != nil && g.step == *reached || reached == nil && partial.After(g.step) == 1
+		if !back {
+			return input.Blame("cluster", "the rotation's step %s has not reached every node and pod yet%s, so %s cannot follow; set ca_rotation to the former, and apply until that succeeds. %s",
+				partial, g.behind(*partial), g.step, wayOut)
+		}
+	}
+	if reached != nil && reached.Towards(g.step) != g.step {
+		next := reached.Towards(g.step)
+		return input.Blame("cluster", "the nodes are at the rotation's step %s%s, and would not trust one at %s; set ca_rotation to %s, and apply that without -target. %s",
+			reached, g.behind(next), g.step, next, wayOut)
+	}
+	return nil
+}
+
+// behind names, in brackets, the nodes that have not finished a step.
+func (g *goal) behind(step renewal.Step) string {
+	lagging := filter(g.machines(), func(m *machine) bool {
+		last := g.prior.Nodes[m.name]
+		return last.Step == nil || *last.Step != step || last.Unfinished
+	})
+	if len(lagging) == 0 {
+		return ""
+	}
+	return " (behind: " + input.Some(names(lagging), 50) + ")"
+}
+
+// checkReplacements refuses a plan that replaces so many of etcd's machines that it is lost. A
+// node's first trigger replaces nothing.
+func (g *goal) checkReplacements() error {
+	members := filter(g.etcdMembers(), func(m *machine) bool { _, recorded := g.prior.Nodes[m.name]; return recorded })
+	replaced := filter(members, func(m *machine) bool { return m.isReplaced && g.prior.Nodes[m.name].Trigger != "" })
+	id := change.QuorumKind.Of("etcd")
+	if !g.prior.Formed || len(replaced) == 0 || g.accept.Allows(id) {
+		return nil
+	}
+	var machines []etcd.Machine
+	for _, m := range replaced {
+		machines = append(machines, m.etcdMachine())
+	}
+	loss := etcd.Named(names(members)...).LossWithout(machines, nil)
+	if loss == etcd.NoLoss {
+		return nil
+	}
+	return input.Blame("triggers", "%w", change.Refusals{{ID: id, Cause: "the triggers say that the machines of " + input.List(names(replaced)) +
+		" are replaced, which would cost etcd its " + string(loss) + "; replace one machine of three or more in each apply"}})
 }

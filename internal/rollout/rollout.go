@@ -1,10 +1,10 @@
-// Package rollout brings running nodes to the files that they should have, and finishes each
-// change inside the cluster.
+// Package rollout brings a running cluster to what is wanted, node by node: it observes, decides,
+// applies and proves.
 //
-// Fill a Rollout and call Plan, which opens no connection, and then Apply; apply.go is the
-// runbook. All that it does, requests to the API included, is a script from scripts/ that a
-// Transport runs on a node. Replacing a node's files and restarting their readers is left to
-// the bundle's renewal script.
+// Fill a Rollout. Plan compares it with the last apply, and opens no connection. Preview observes the
+// nodes and says what each would get, and Apply does it; apply.go is the runbook. What one node needs is
+// decided by package change, and what runs there is package node's. This package has the order, the gates
+// and the waiting.
 //
 // Every step can be run again, and learns what is left to do from the nodes and the cluster.
 // State only spares the nodes that need nothing a visit, and lets a plan refuse a phase.
@@ -12,19 +12,13 @@ package rollout
 
 import (
 	"context"
-	"errors"
 	"time"
 
+	"github.com/k8spki/terraform-provider-k8spki/internal/bundle"
+	"github.com/k8spki/terraform-provider-k8spki/internal/change"
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
 )
-
-// Unknown stands for a string that is not known until apply. An unknown list holds it as its
-// only item, and an unknown map as its only key. Apply does not take it.
-const Unknown = "\x00unknown"
-
-// ErrUnreachable is wrapped by a Transport's error if no connection was made and waiting may
-// help. A rollout then waits for a new node, whose machine may be booting.
-var ErrUnreachable = errors.New("cannot be reached")
 
 // Rollout is what is wanted, and what the last apply left.
 type Rollout struct {
@@ -43,18 +37,32 @@ const (
 	Worker       = layout.Worker
 )
 
-// Cluster is what the nodes and the cluster should hold.
+// Texts is a map of which a plan may not know some values, or even the keys.
+type Texts = input.Maybe[map[string]input.Maybe[string]]
+
+// KnownTexts wraps a map that is wholly known.
+func KnownTexts(values map[string]string) Texts {
+	texts := map[string]input.Maybe[string]{}
+	for key, value := range values {
+		texts[key] = input.Known(value)
+	}
+	return input.Known(texts)
+}
+
+// Cluster is what the nodes and the cluster should hold. Apply takes no unknown value.
 type Cluster struct {
 	// Generation and Phase are the step of the CAs' rotation.
 	Generation int64
 	Phase      string
 	// Endpoint is the API's host and port, and SANs are its further names.
-	Endpoint string
-	SANs     []string
+	Endpoint input.Maybe[string]
+	SANs     input.Maybe[[]string]
+	// APIPort is where each API server listens, or zero if the module does not say.
+	APIPort input.Maybe[int]
 	// CAs maps each CA's name to the trusted certificates in PEM, the signer first.
-	CAs map[string]string
+	CAs Texts
 	// AccountKeyIDs identify the trusted service-account keys, the signer first.
-	AccountKeyIDs []string
+	AccountKeyIDs input.Maybe[[]string]
 	// CAKeys says that control planes get the CAs' keys, and IssueOnNode that they get no leaves.
 	CAKeys, IssueOnNode bool
 	// ExternalEtcd says that control planes run no etcd. Its members are nodes of the role
@@ -63,7 +71,7 @@ type Cluster struct {
 	// Layout names the installer. Empty is kubeadm.
 	Layout string
 	// IssuerFlags are the API servers' about their tokens' issuers, as NAME=VALUE. None leaves them alone.
-	IssuerFlags []string
+	IssuerFlags input.Maybe[[]string]
 	// InitNode may found the cluster. It is empty once the cluster exists.
 	InitNode string
 	Nodes    map[string]Node
@@ -74,35 +82,37 @@ type Cluster struct {
 type Node struct {
 	Role Role
 	// Address is the first of its own addresses, if it has any.
-	Address     string
-	Fingerprint string
-	// Parts maps the profiles of a control plane's or an etcd host's credentials to any public text
-	// that changes with them. They tell a plan what will restart while the fingerprint is unknown.
-	Parts map[string]string
-	// Script returns the renewal script, which is secret. Only Apply and Drift call it.
-	Script func() (string, error)
+	Address     input.Maybe[string]
+	Fingerprint input.Maybe[string]
+	// Bundle holds secrets. It is called only once the fingerprint is known, and for a worker anew each
+	// time, so that only one batch's are in memory.
+	Bundle func() (*bundle.Bundle, error)
+	// Credentials tell a plan, by profile, what changes on a control plane or an etcd host while the fingerprint is unknown.
+	Credentials map[string]change.Planned
 }
 
 // Pool is a group of workers that share their files.
 type Pool struct {
-	Fingerprint string
-	Script      func() (string, error)
-	// TokenData is the content of the Secret of its bootstrap token.
+	Fingerprint input.Maybe[string]
+	Bundle      func() (*bundle.Bundle, error)
+	// TokenData is the content of the Secret of its bootstrap token. Only Apply reads it.
 	TokenData map[string]string
 }
 
 // Options say how to go about it. Zero values stand for the defaults.
 type Options struct {
 	// Addresses say where to reach nodes, if not at their own.
-	Addresses map[string]string
+	Addresses Texts
 	// PoolAddresses list each pool's members, which are named "POOL/ADDRESS".
-	PoolAddresses map[string][]string
-	// Triggers hold any text for a node or a pool. A change delivers to it again.
-	Triggers map[string]string
+	PoolAddresses input.Maybe[map[string]input.Maybe[[]string]]
+	// Triggers hold any text for a node or a pool. A change says that its machine is a new one.
+	Triggers Texts
 	// Bootstrap has nodes that have not joined do so.
 	Bootstrap bool
 	// Workloads is restart, wait or ignore.
-	Workloads   string
+	Workloads input.Maybe[string]
+	// Accept lists the refusals that the user overrules.
+	Accept      []string
 	MaxParallel int
 	// Timeout limits each script on a node, and each wait.
 	Timeout     time.Duration

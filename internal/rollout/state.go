@@ -24,18 +24,32 @@ type State struct {
 	Issuers string `json:"issuers,omitempty"`
 	// Formed says that a control plane has been seen in the cluster.
 	Formed bool `json:"formed,omitempty"`
+	// CAKeys says that control planes have been given the CAs' keys.
+	CAKeys bool `json:"ca_keys,omitempty"`
 }
 
 // Delivery is what a node last received.
 type Delivery struct {
 	Fingerprint string    `json:"fingerprint"`
 	DeliveredAt time.Time `json:"delivered_at"`
-	// Trigger and Parts are digests.
-	Trigger string            `json:"trigger,omitempty"`
-	Parts   map[string]string `json:"parts,omitempty"`
+	// Step is the rotation's at that time.
+	Step *renewal.Step `json:"step,omitempty"`
+	// Trigger is a digest, and so is Machine: of the Node's and its machine's IDs.
+	Trigger string `json:"trigger,omitempty"`
+	Machine string `json:"machine,omitempty"`
+	// Parts holds digests of what the node was brought to that is in none of its bundle's files.
+	Parts Parts `json:"parts,omitzero"`
+	// Names are those that a control plane's or an etcd host's certificates were given.
+	Names []string `json:"names,omitempty"`
 	// Unfinished says that later work on the node began and did not end, so that it needs a
 	// visit even if the configuration goes back to Fingerprint.
 	Unfinished bool `json:"unfinished,omitempty"`
+}
+
+// Parts are digests.
+type Parts struct {
+	// Names is that of the API's names, where kubeadm issues its certificate.
+	Names string `json:"names,omitempty"`
 }
 
 // moves reports whether any node may be at another step than wanted.
@@ -43,32 +57,29 @@ func (s State) moves(wanted renewal.Step) bool {
 	return s.Reached == nil || *s.Reached != wanted || s.Partial != nil
 }
 
-// checkNext refuses a step that is more than one phase from where a node may be.
-func (s State) checkNext(wanted renewal.Step) error {
-	const wayOut = "If the nodes were brought there by other means, remove the rollout from the state (terraform state rm)"
-	if p := s.Partial; p != nil && wanted != *p {
-		back := s.Reached != nil && wanted == *s.Reached || s.Reached == nil && p.After(wanted) == 1
-		if !back {
-			return input.Blame("cluster", "the rotation's step %s has not reached every node and pod yet, so %s cannot follow; set ca_rotation to the former, and apply until that succeeds. %s", p, wanted, wayOut)
-		}
-	}
-	if r := s.Reached; r != nil && r.Towards(wanted) != wanted {
-		return input.Blame("cluster", "the nodes are at the rotation's step %s, and would not trust one at %s; set ca_rotation to %s, and apply that without -target. %s", r, wanted, r.Towards(wanted), wayOut)
-	}
-	return nil
-}
-
-// digest is Unknown if any value is, and empty for one empty value.
-func digest(values ...string) string {
-	if len(values) == 1 && values[0] == "" {
-		return ""
+// digest is unknown if any value is, and empty for one empty value.
+func digest(values ...input.Maybe[string]) input.Maybe[string] {
+	if len(values) == 1 && values[0] == input.Known("") {
+		return values[0]
 	}
 	hash := sha256.New()
 	for _, value := range values {
-		if value == Unknown {
-			return Unknown
+		if value.Unknown {
+			return input.Unknown[string]()
 		}
-		_, _ = fmt.Fprintf(hash, "%d:%s", len(value), value)
+		_, _ = fmt.Fprintf(hash, "%d:%s", len(value.Value), value.Value)
 	}
-	return hex.EncodeToString(hash.Sum(nil)[:16])
+	return input.Known(hex.EncodeToString(hash.Sum(nil)[:16]))
+}
+
+// each turns a list into arguments of digest.
+func each(list input.Maybe[[]string]) []input.Maybe[string] {
+	if list.Unknown {
+		return []input.Maybe[string]{input.Unknown[string]()}
+	}
+	values := make([]input.Maybe[string], len(list.Value))
+	for i, text := range list.Value {
+		values[i] = input.Known(text)
+	}
+	return values
 }

@@ -31,3 +31,10 @@ type Transport interface {
 	// gives the cause and the remedy, and leaves it to the caller to name the node.
 	Run(ctx context.Context, target Target, script string) (Result, error)
 }
+
+// ErrUnreachable is wrapped by a Transport's error if no script could be started and waiting may
+// help. A rollout then waits for a new node, whose machine may be booting.
+var ErrUnreachable = errors.New("cannot be reached")
+
+// ErrTooLarge is wrapped by a Transport's error if a script printed more than it keeps.
+var ErrTooLarge = errors.New("the script printed too much")

@@ -1,0 +1,294 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/change"
+	"github.com/k8spki/terraform-provider-k8spki/internal/node"
+	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
+	"github.com/k8spki/terraform-provider-k8spki/internal/poll"
+	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
+)
+
+// errNeedsOthers says that a node keeps its new files, and cannot be healthy until others have theirs.
+var errNeedsOthers = errors.New("it has its new files, but is not healthy while other members of etcd are not")
+
+// update is one node's turn: it observes, decides, and has the node apply and prove the decision.
+func (r *run) update(ctx context.Context, m *machine) error {
+	var d change.Decision
+	err := r.clock.Until(ctx, r.Timeout, func() (err error) {
+		if err := r.probe(ctx, m); err != nil {
+			return err
+		}
+		if _, d, err = r.decide(m, r.cluster); err != nil || len(d.Refusals) > 0 {
+			return cmp.Or(err, d.Refusals.Err())
+		}
+		if d.Idle() && !d.StaleRecord {
+			return nil
+		}
+		return r.carryOut(ctx, m, d)
+	})
+	if err != nil {
+		return err
+	}
+	r.warnOf(m, d.Warnings...)
+	m.waits = d.Deferred
+	m.unproven = m.unproven || d.Unproven || d.Idle() && len(change.Faults(m.role, m.state)) > 0
+	if d.Recheck && !d.Deferred {
+		return r.recheck(ctx, m)
+	}
+	return nil
+}
+
+func (r *run) carryOut(ctx context.Context, m *machine, d change.Decision) error {
+	if m.role != Worker {
+		if err := r.checkQuorum(ctx, m, d); err != nil {
+			return err
+		}
+		if err := r.renewLeases(ctx, m); err != nil {
+			return err
+		}
+	}
+	cas, err := r.signingCAs(d)
+	if err != nil {
+		return err
+	}
+	orders, err := d.Sign(m.state, cas, r.env.Now())
+	if err != nil {
+		return err
+	}
+	r.markUnfinished(m)
+	r.progress(m.name, "delivering its files")
+	result, err := r.execToEnd(ctx, m, orders.Script(m.state, r.patience()))
+	if m.outdated = true; m.role != Worker && len(d.Restarts) > 0 { // which is never beside another's turn
+		for _, other := range r.machines() {
+			other.outdated = true
+		}
+	}
+	switch log := tail(result.Stderr); {
+	case err != nil:
+		return err
+	case result.ExitCode == 0:
+		r.progress(m.name, "%s", strings.TrimSpace(log))
+		return nil
+	case result.ExitCode == node.ExitLocked:
+		return poll.NotYet("another renewal is still running on it; wait for that to end")
+	case result.ExitCode == node.ExitOutdated:
+		return poll.NotYet("something else keeps changing its files; stop that:\n%s", log)
+	case result.ExitCode == node.ExitNoQuorum:
+		return fmt.Errorf("%w; bring those back:\n%s", errNeedsOthers, log)
+	default:
+		return fmt.Errorf("its renewal failed (exit status %d); mend what the log names:\n%s", result.ExitCode, log)
+	}
+}
+
+// signingCAs are those that the control planes get, with their keys.
+func (r *run) signingCAs(d change.Decision) (map[profile.CAName]pki.Pair, error) {
+	if len(d.Issues) == 0 {
+		return nil, nil
+	}
+	b, err := r.controlPlanes[0].bundle()
+	if err != nil {
+		return nil, err
+	}
+	return b.Material.CAs, nil
+}
+
+// recheck sees that the node now needs nothing.
+func (r *run) recheck(ctx context.Context, m *machine) error {
+	if err := r.observe(ctx, m); err != nil {
+		return err
+	}
+	_, d, err := r.decide(m, r.cluster)
+	if err != nil || d.Idle() {
+		return err
+	}
+	var left []string
+	for _, c := range d.Changes {
+		left = append(left, c.What+" ("+c.Why+")")
+	}
+	return fmt.Errorf("it was brought up to date, and still needs a change of %s; see whether its kubelet's unit overrides its flags, and in `kubectl get csr` which CA answered it", strings.Join(left, ", "))
+}
+
+// prove waits for a node to work that did not before its turn, or that has just joined.
+func (r *run) prove(ctx context.Context, m *machine) error {
+	if m.unproven && m.joined() {
+		err := r.clock.Until(ctx, r.patience(), func() error {
+			m.outdated = true
+			if err := r.probe(ctx, m); err != nil {
+				return err
+			}
+			if faults := change.Faults(m.role, m.state); faults != nil {
+				return poll.NotYet("it has its files, but does not work; look at the logs of these:\n%s", tail(strings.Join(faults, "\n")))
+			}
+			return nil
+		})
+		// The rollout came only because the Node looked wrong, and its files are not the cause.
+		if err != nil && m.suspicion != "" && ctx.Err() == nil {
+			r.warnOf(m, err.Error())
+		} else if err != nil {
+			r.markUnfinished(m)
+			return err
+		}
+	}
+	m.unproven = false
+	return r.record(m)
+}
+
+func (r *run) markUnfinished(m *machine) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if last, found := r.state.Nodes[m.name]; found {
+		last.Unfinished = true
+		r.state.Nodes[m.name] = last
+	}
+}
+
+// record notes that the node is done.
+func (r *run) record(m *machine) error {
+	delivery := Delivery{
+		Fingerprint: m.fingerprint.Value, DeliveredAt: r.env.Now().UTC().Truncate(time.Second), Step: &r.step,
+		Trigger: m.trigger.Value, Machine: m.identity, Parts: Parts{Names: m.apiNames.Value},
+	}
+	// The plan has promised that this stays.
+	if !m.planned {
+		delivery.DeliveredAt = r.prior.Nodes[m.name].DeliveredAt
+	}
+	if m.role != Worker {
+		w, err := r.wanted(m, r.cluster)
+		if err != nil {
+			return err
+		}
+		delivery.Names = w.ServedNames()
+	}
+	if !m.joined() && r.byPlaybook() {
+		r.warn("Some nodes have their files, but have not joined the cluster; run %s.", r.layout.Running.Playbook)
+	} else if !m.joined() {
+		r.warnOf(m, "the files are there, but the node has not joined the cluster; run /etc/kubernetes/kubeadm.sh on it")
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.state.Nodes[m.name] = delivery
+	r.progress(m.name, "done")
+	return nil
+}
+
+// updateServer records the node as done unless it needs another turn, or a later look.
+func (r *run) updateServer(ctx context.Context, m *machine) error {
+	if err := m.steps(ctx, r.update, r.promoteLearner); err != nil {
+		return err
+	}
+	if m.waits || m.unproven && m.joined() {
+		r.markUnfinished(m)
+		return nil
+	}
+	return r.record(m)
+}
+
+func (r *run) updateEtcdNodes(ctx context.Context) error {
+	return r.updateOneAtATime(ctx, r.etcdNodes, r.etcdAnswers, r.joinEtcdNodes)
+}
+
+func (r *run) updateControlPlanes(ctx context.Context) error {
+	return r.updateOneAtATime(ctx, r.controlPlanes, r.api.Answers, r.joinControlPlanes)
+}
+
+// updateOneAtATime takes first those whose etcd is down, since they cost no quorum and may be cured.
+func (r *run) updateOneAtATime(ctx context.Context, servers []*machine, canJoin func(context.Context) bool, join func(context.Context, []*machine) error) error {
+	joiners := filter(servers, r.mustJoin)
+	members := filter(observed(toVisit(servers)), func(m *machine) bool { return !r.mustJoin(m) && !m.unproven })
+
+	// A member that replaces a dead one gives etcd the margin that a restart needs.
+	joinFirst := len(joiners) > 0 && canJoin(ctx)
+	if joinFirst {
+		if err := join(ctx, joiners); err != nil {
+			return err
+		}
+	}
+	if err := allAtOnce(members, func(m *machine) error { return r.probe(ctx, m) }); err != nil {
+		return err
+	}
+	members = slices.Concat(filter(members, func(m *machine) bool { return !m.etcdWasHealthy() }), filter(members, (*machine).etcdWasHealthy))
+	if err := r.updateMembers(ctx, members); err != nil || joinFirst || len(joiners) == 0 {
+		return err
+	}
+	return join(ctx, joiners)
+}
+
+// updateMembers goes round twice if it must: in an expired cluster the first etcd member cannot
+// be healthy until a second has its files.
+func (r *run) updateMembers(ctx context.Context, members []*machine) error {
+	var waiting []*machine
+	err := oneByOne(members, func(m *machine) error {
+		err := r.updateServer(ctx, m)
+		if errors.Is(err, errNeedsOthers) {
+			r.progress(m.name, "has its files, and waits for the other members of etcd")
+			waiting = append(waiting, m)
+			return nil
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return oneByOne(waiting, func(m *machine) error {
+		return r.clock.Until(ctx, r.Timeout, func() error {
+			err := r.updateServer(ctx, m)
+			if errors.Is(err, errNeedsOthers) {
+				return poll.NotYet("%w", err)
+			}
+			return err
+		})
+	})
+}
+
+// giveFurtherTurns does on each control plane what had to wait until all had the endpoint's name, the
+// signer or the new issuer of tokens.
+func (r *run) giveFurtherTurns(ctx context.Context) error {
+	const mostTurns = 3
+	for turn := 0; ; turn++ {
+		waiting := filter(r.controlPlanes, func(m *machine) bool { return m.waits })
+		if len(waiting) == 0 {
+			r.cluster.Peers = r.cluster.Peers.AtTheEnd()
+			return nil
+		}
+		if turn == mostTurns {
+			return oneByOne(waiting, func(*machine) error {
+				return errors.New("it waits for a control plane that does not take the endpoint's name, the signer or the issuer of tokens; set detect_drift = true, and plan again")
+			})
+		}
+		err := allAtOnce(r.joinedControlPlanes(), func(m *machine) error { return r.observe(ctx, m) })
+		if r.updatePeers(); err == nil {
+			err = r.updateMembers(ctx, waiting)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (r *run) proveServers(ctx context.Context) error {
+	// Their keys have changed, and now verify by the endpoint's name.
+	r.cluster.Peers.APIKeys = nil
+	return allAtOnce(filter(r.servers(), func(m *machine) bool { return m.unproven }), func(m *machine) error { return r.prove(ctx, m) })
+}
+
+func (r *run) updateWorkers(ctx context.Context) error {
+	return inBatches(toVisit(r.workers), r.MaxParallel, func(m *machine) error {
+		if m.state == nil || m.outdated {
+			if err := r.observeBooted(ctx, m, true); err != nil {
+				return err
+			}
+		}
+		if r.mustJoin(m) {
+			return m.steps(ctx, r.awaitOldNode, r.join, r.prove)
+		}
+		return m.steps(ctx, r.update, r.prove)
+	})
+}
