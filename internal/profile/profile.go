@@ -79,6 +79,9 @@ func Lookup(name string, kinds Kind) (Profile, error) {
 	return Profile{}, fmt.Errorf("%s is not a profile; use one of %s", input.Quote(name), input.List(Names(kinds)))
 }
 
+// Takes reports whether an argument shapes the profile's certificate.
+func (p Profile) Takes(argument Argument) bool { return slices.Contains(p.takes, argument) }
+
 // Check refuses a certificate, signed by anyone, that could not do the profile's job.
 func (p Profile) Check(cert *x509.Certificate) error {
 	if cert.IsCA {
