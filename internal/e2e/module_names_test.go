@@ -49,3 +49,30 @@ func TestAFirstPlanKnowsTheNamesThatNodesWillServe(t *testing.T) {
 	fixture.Equal(t, "an etcd host's", rollout.Nodes["e-1"].Names, map[string][]string{"etcd-server": member, "etcd-peer": member})
 	fixture.Equal(t, "a worker's", rollout.Nodes["w-1"].Names, nil)
 }
+
+func TestNodesAsPeopleTypeThem(t *testing.T) {
+	t.Parallel()
+	c := acctest.New(t, tfrun.OpenTofu)
+	const secret = "only-for-the-node"
+	// A control plane's files may come from the module's own CAs and tokens.
+	c.Config(cluster(arguments{
+		"deliver_ca_keys": "true", "worker_pools": "{ pool = {} }",
+		"control_planes": `{ cp-1 = {
+			addresses   = toset(["192.0.2.11."])
+			base_config = sensitive("packages: [` + secret + `]")
+			extra_files = { "/ca" = module.cluster.cas.cluster.cert_pem, "/token" = module.cluster.bootstrap_tokens.pool.secret_manifest }
+		} }`,
+		"workers": `{ w-1 = { addresses = ["", "192.0.2.21"], extra_files = { "/n" = 5 }, file_modes = { "/n" = 0640 } }, w-2 = { addresses = null, extra_files = null } }`,
+	}), `output "addresses" { value = nonsensitive(join(" ", [for node in module.cluster.rollout.nodes : coalesce(node.address, "none")])) }`)
+	fixture.Omits(t, c.Must("apply", "-auto-approve"), secret)
+
+	module := c.Module()
+	const config = "/etc/kubernetes/kubeadm.yaml"
+	fixture.Equal(t, "the rollout's addresses", acctest.Output[string](c, "addresses"), "192.0.2.11 192.0.2.21 none")
+	fixture.Says(t, module.Files["cp-1"]["/etc/kubernetes/scheduler.conf"], "https://192.0.2.11:6443")
+	fixture.Says(t, module.Files["cp-1"][config], `"advertiseAddress": "192.0.2.11"`)
+	fixture.Says(t, module.UserData["cp-1"], secret)
+	fixture.Says(t, module.Files["w-1"][config], `"name": "node-ip" "value": "192.0.2.21"`)
+	fixture.Equal(t, "a number as a file", module.Files["w-1"]["/n"], "5")
+	fixture.Says(t, module.UserData["w-1"], "0640")
+}

@@ -47,10 +47,11 @@ func TestAChangeTouchesOnlyTheNodesThatItConcerns(t *testing.T) {
 		vms(plan(arguments{"workers": `{ w-0 = { addresses = [terraform_data.address["192.0.2.20"].output] }, w-1 = { addresses = ["192.0.2.21"] } }`}), map[string]string{"w-0": "create"})
 		addresses = `["192.0.2.10"]`
 		vms(plan(arguments{
-			"workers":        `{ w-0 = { addresses = ["192.0.2.20"] } }`,
+			"workers": `{ w-0 = { addresses = ["192.0.2.20"] } }`, "allow_layout_change": "true",
 			"control_planes": `{ cp-0 = { addresses = [terraform_data.address["192.0.2.10"].output, "fd00::10"] }, cp-1 = { addresses = ["192.0.2.11"] } }`,
 		}), map[string]string{"cp-0": "create", "cp-2": "delete", "w-1": "delete"})
 
+		delete(current, "allow_layout_change")
 		c.Clock.Advance(20 * time.Hour)
 		vms(plan(nil), map[string]string{"pool": "replace"})
 
@@ -121,25 +122,25 @@ func TestTheModuleRefusesMistakesAtPlanTime(t *testing.T) {
 			"set deliver_ca_keys = true":     {"worker_pools": `{ general = {} }`},
 			"name of its own":                {"workers": `{ cp-1 = {} }`},
 			"the same first address":         {"control_planes": `{ cp-1 = { addresses = ["fd00::11"] }, cp-2 = { addresses = ["fd00:0::11"] } }`},
-			"has `address`":                  {"workers": `{ w-1 = { address = "192.0.2.21" }, w-2 = {} }`},
-			"10.244.0.0/16":                  {"pod_cidrs": `["10.244.0.0"]`},
-			"a whole version":                {"kubernetes_version": `"1.34"`},
-			"too large for kubeadm":          {"service_cidrs": `["fd01::/64"]`},
-			`"banana" is not a range`:        {"service_cidrs": `["banana"]`, "issue_on_node": "true"},
-			`"70000" is not a port`:          {"api_port": "70000", "issue_on_node": "true"},
-			"move the names to extra_sans":   {"cluster_configuration": `{ apiServer = { certSANs = ["lb.example.com"] } }`},
-			"revisions go from 1 to 2":       {"files_revision": "3"},
-			"The name is empty":              {"cluster_name": `" "`},
-			"without a unit":                 {"validity_period": "365"},
-			"refuses to load Ed25519":        {"key_algorithm": `"ed25519"`},
-			"is not a platform":              {"platform": `"ec2"`},
-			"is a file path":                 {"existing_cas": `{ cluster = { cert_pem = "ca.crt", private_key_pem = "ca.key" } }`},
-			"RSA keys do not fit":            {"platform": `"aws"`, "key_algorithm": `"RSA-2048"`},
-			"clashes with the bundle's":      {"workers": `{ w-1 = { base_config = "write_files: [{path: /etc/kubernetes/pki/ca.crt}]" } }`},
-			"over the limit of 16384":        {"platform": `"aws"`, "workers": `{ w-1 = { extra_files = { "/big" = join("", [for i in range(600) : sha256(i)]) } } }`},
-			"which the module writes":        {"workers": `{ w-1 = { extra_files = { "/etc/kubernetes/kubeadm.yaml" = "" } } }`},
-			`set format = "shell"`:           {"workers": `{ w-1 = { base_config = "#!/bin/sh\ntrue" } }`},
-			"not the absolute path":          {"control_planes": `{ cp-1 = { addresses = ["192.0.2.11"], extra_files = { motd = "" } } }`},
+			`["w-1"].address: there is no such attribute; write addresses`: {"workers": `{ w-1 = { address = "192.0.2.21" }, w-2 = {} }`},
+			"10.244.0.0/16":                {"pod_cidrs": `["10.244.0.0"]`},
+			"a whole version":              {"kubernetes_version": `"1.34"`},
+			"too large for kubeadm":        {"service_cidrs": `["fd01::/64"]`},
+			`"banana" is not a range`:      {"service_cidrs": `["banana"]`, "issue_on_node": "true"},
+			`"70000" is not a port`:        {"api_port": "70000", "issue_on_node": "true"},
+			"move the names to extra_sans": {"cluster_configuration": `{ apiServer = { certSANs = ["lb.example.com"] } }`},
+			"revisions go from 1 to 2":     {"files_revision": "3"},
+			"The name is empty":            {"cluster_name": `" "`},
+			"without a unit":               {"validity_period": "365"},
+			"refuses to load Ed25519":      {"key_algorithm": `"ed25519"`},
+			"is not a platform":            {"platform": `"ec2"`},
+			"is a file path":               {"existing_cas": `{ cluster = { cert_pem = "ca.crt", private_key_pem = "ca.key" } }`},
+			"RSA keys do not fit":          {"platform": `"aws"`, "key_algorithm": `"RSA-2048"`},
+			"clashes with the bundle's":    {"workers": `{ w-1 = { base_config = "write_files: [{path: /etc/kubernetes/pki/ca.crt}]" } }`},
+			"over the limit of 16384":      {"platform": `"aws"`, "workers": `{ w-1 = { extra_files = { "/big" = join("", [for i in range(600) : sha256(i)]) } } }`},
+			"which the module writes":      {"workers": `{ w-1 = { extra_files = { "/etc/kubernetes/kubeadm.yaml" = "" } } }`},
+			`set format = "shell"`:         {"workers": `{ w-1 = { base_config = "#!/bin/sh\ntrue" } }`},
+			"not the absolute path":        {"control_planes": `{ cp-1 = { addresses = ["192.0.2.11"], extra_files = { motd = "" } } }`},
 		} {
 			c.Config(cluster(change))
 			c.Refuses(phrase)

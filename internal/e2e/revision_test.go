@@ -90,8 +90,12 @@ variable "kube_proxy_configuration" { default = {} }
 variable "service_account_issuer" { default = null }
 variable "other_service_account_issuers" { default = [] }
 locals {
-  kubespray     = false
-  service_cidrs = var.service_cidrs
+  cluster        = { kubeadm_files = true }
+  service_cidrs  = var.service_cidrs
+  control_planes = var.control_planes
+  etcd_nodes     = var.etcd_nodes
+  workers        = var.workers
+  pools          = { for name, _ in local.tokens : name => { kubelet_extra_args = null, labels = null, taints = null } }
 }
 `
 
@@ -106,7 +110,7 @@ func TestRevision1IsWhatTheFirstReleaseWrote(t *testing.T) {
 	variables := strings.ReplaceAll(released("variables.tf"), "    file_modes ", "kubelet_extra_args = optional(string)\nlabels = optional(string)\ntaints = optional(string)\nfile_modes ")
 	for dir, parts := range map[string][]string{
 		"released": {released("kubeadm.tf"), addresses + "}", `output "files" { value = merge(local.control_plane_files, local.worker_files, local.pool_files) }`},
-		"today": {strings.ReplaceAll(text("examples/modules/cluster/kubeadm.tf"), "var.worker_pools[name]", "{ kubelet_extra_args = null, labels = null, taints = null }"), laterInputs, `output "files" { value = local.kubeadm_files }`,
+		"today": {text("examples/modules/cluster/kubeadm.tf"), laterInputs, `output "files" { value = local.kubeadm_files }`,
 			"locals { cluster_document = yamlencode(local.kubeadm.cluster_configuration) }"},
 	} {
 		parts = append(parts, tfrun.Requirements, filesOnly, variables, `output "cluster" { value = local.cluster_document }`)

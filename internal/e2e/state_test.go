@@ -93,5 +93,6 @@ func keepKeysElsewhere(t *testing.T, c *acctest.Case) {
 
 // holdsCredential is true of every kind of resource but those that are known to hold none.
 func holdsCredential(address string) bool {
-	return !strings.Contains(address, ".k8spki_rotation.") && !strings.Contains(address, ".k8spki_roots.") && !strings.Contains(address, ".k8spki_layout.")
+	return !strings.Contains(address, ".k8spki_rotation.") && !strings.Contains(address, ".k8spki_roots.") && !strings.Contains(address, ".k8spki_layout.") &&
+		!strings.Contains(address, ".terraform_data.")
 }

@@ -4,58 +4,41 @@
 # their settings checked on a first plan, and keeps one node's known while another's changes.
 
 locals {
+  settings = merge(local.nodes, local.pools)
+  none     = { for name, _ in local.settings : name => [] }
+
   # By node or pool, only what a bundle reads: with hundreds of nodes, passing whole resources shows in a plan's time.
-  certificates = {
+  certificates = merge(local.none, local.compact_certificates, {
     for key, leaf in merge(k8spki_leaf_cert.control_plane, k8spki_leaf_cert.etcd, k8spki_leaf_cert.kubelet) :
     trimsuffix(key, "/${leaf.profile}") => { profile = leaf.profile, cert_pem = leaf.cert_pem, private_key_pem = leaf.private_key_pem }...
-  }
-  kubeconfigs = {
+  })
+  kubeconfigs = merge(local.none, local.compact_kubeconfigs, {
     for key, config in merge(k8spki_kubeconfig.control_plane, k8spki_kubeconfig.kubelet, k8spki_kubeconfig.pool) :
     trimsuffix(key, "/${config.profile}") => { profile = config.profile, kubeconfig_raw = config.kubeconfig_raw }...
+  })
+
+  # What all bundles of a role share.
+  role_parts = {
+    for role, needs in local.cluster.roles : role => merge(
+      { role = role, layout = local.cluster.layout, etcd = needs.etcd, control_plane_names = needs.control_plane_names },
+      { ca_certs = { for ca in needs.ca_certs : ca => local.trusted[ca] } },
+      { ca_keys = { for ca in needs.ca_keys : ca => local.signers[ca].private_key_pem } },
+      {
+        for name, value in { service_account_key_pem = local.account_key.private_key_pem, service_account_public_keys = local.account_public_keys } :
+        name => value if needs.service_account_key
+      },
+    )
   }
 
-  control_plane_parts = {
-    for name in local.control_plane_names : name => {
-      role                        = "control-plane"
-      etcd                        = local.external_etcd ? "external" : null
-      node_name                   = local.kubespray ? name : null
-      control_plane_names         = local.kubespray ? local.control_plane_names : null
-      ca_certs                    = local.trusted
-      ca_keys                     = { for ca, signer in local.signers : ca => signer.private_key_pem if contains(local.delivered_cas[*].name, ca) }
-      service_account_key_pem     = local.account_key.private_key_pem
-      service_account_public_keys = local.account_public_keys
-      certificates                = var.issue_on_node && !local.external_etcd ? [] : local.certificates[name]
-      kubeconfigs                 = var.issue_on_node ? [] : local.kubeconfigs[name]
-    }
-  }
-
-  etcd_parts = {
-    for name in local.etcd_names : name => {
-      role         = "etcd"
-      node_name    = local.kubespray ? name : null
-      ca_certs     = { etcd = local.trusted.etcd }
-      certificates = local.certificates[name]
-      kubeconfigs  = []
-    }
-  }
-
-  worker_parts = {
-    for name, configs in local.kubeconfigs : name => {
-      role         = "worker"
-      ca_certs     = { cluster = local.trusted.cluster }
-      certificates = var.issue_on_node || configs[0].profile != "kubelet" ? null : local.certificates[name]
-      kubeconfigs  = configs
-    } if !contains(local.control_plane_names, name)
-  }
-
-  settings = merge(local.nodes, var.worker_pools)
-
-  # What decides a node's files, whatever form they travel in.
+  # What decides a node's files, whatever form they travel in. A pool's members are workers without a name.
   bundle_contents = {
-    for name, parts in merge(local.control_plane_parts, local.etcd_parts, local.worker_parts, local.compact_worker_parts) : name => merge(parts, {
-      layout      = local.layout
-      extra_files = merge(local.kubeadm_files[name], local.settings[name].extra_files)
-      file_modes  = merge(local.kubeadm_modes, local.settings[name].file_modes)
+    for name, node in merge(local.cluster.nodes, { for pool, _ in local.pools : pool => { role = "worker", node_name = null } }) :
+    name => merge(local.role_parts[node.role], {
+      node_name    = node.node_name
+      certificates = local.certificates[name]
+      kubeconfigs  = local.kubeconfigs[name]
+      extra_files  = merge(local.kubeadm_files[name], local.settings[name].extra_files)
+      file_modes   = merge(local.kubeadm_modes, local.settings[name].file_modes)
     })
   }
 
@@ -73,7 +56,7 @@ locals {
   bundles      = merge(local.even_bundles, local.odd_bundles)
 
   # A control plane's bundle cannot promise its paths while its keys are unknown. Other nodes hold no such key.
-  control_plane_paths = { for name in local.control_plane_names : name => nonsensitive(provider::k8spki::bundle_paths(local.bundle_contents[name])) }
+  control_plane_paths = { for name, _ in local.control_planes : name => nonsensitive(provider::k8spki::bundle_paths(local.bundle_contents[name])) }
 
   # Only CAs from elsewhere can draw one. Asking about the CAs alone keeps the answer known
   # while a certificate changes; otherwise Terraform would warn that it is not.

@@ -7,19 +7,15 @@ variable "compact_workers" {
   nullable    = false
 }
 
-locals {
-  compact_names = var.compact_workers ? nonsensitive(keys(var.workers)) : []
-}
-
 resource "k8spki_worker_certs" "this" {
-  count = length(local.compact_names) > 0 ? 1 : 0
+  count = length(local.cluster.compact_workers) > 0 ? 1 : 0
 
   ca                   = local.issuers.cluster
   trusted_ca_pem       = local.rotating_trust
   cluster_name         = var.cluster_name
   server               = local.authority
-  nodes                = { for name in local.compact_names : name => { addresses = var.workers[name].addresses } }
-  serving_certificates = !var.issue_on_node
+  nodes                = { for name, sources in local.cluster.compact_workers : name => { addresses = flatten([for source in sources : local.hosts[source]]) } }
+  serving_certificates = local.cluster.workers_serve
 
   key_algorithm   = var.key_algorithm
   validity_period = var.validity_period
@@ -31,14 +27,11 @@ resource "k8spki_worker_certs" "this" {
 }
 
 locals {
-  compact_credentials = { for name in local.compact_names : name => k8spki_worker_certs.this[0].credentials[name] }
+  compact_credentials = { for name, _ in local.cluster.compact_workers : name => k8spki_worker_certs.this[0].credentials[name] }
 
-  compact_worker_parts = {
-    for name, held in local.compact_credentials : name => {
-      role         = "worker"
-      ca_certs     = { cluster = local.trusted.cluster }
-      certificates = var.issue_on_node ? null : [{ profile = "kubelet-server", cert_pem = held.cert_pem, private_key_pem = held.private_key_pem }]
-      kubeconfigs  = [{ profile = "kubelet", kubeconfig_raw = held.kubeconfig_raw }]
-    }
+  compact_certificates = {
+    for name, held in local.compact_credentials : name => [{ profile = "kubelet-server", cert_pem = held.cert_pem, private_key_pem = held.private_key_pem }]
+    if local.cluster.workers_serve
   }
+  compact_kubeconfigs = { for name, held in local.compact_credentials : name => [{ profile = "kubelet", kubeconfig_raw = held.kubeconfig_raw }] }
 }

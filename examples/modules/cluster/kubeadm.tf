@@ -6,19 +6,16 @@ locals {
 
   ca_hashes = [for g in local.generations : provider::k8spki::ca_cert_hash(local.all_cas["cluster/${g}"].cert_pem)]
 
-  # By the tokens' keys, which are not sensitive.
-  pools = { for name in keys(k8spki_bootstrap_token.pool) : name => var.worker_pools[name] }
-
   kubeadm_settings = {
     files_revision        = local.files_revision
     cluster_name          = var.cluster_name
     endpoint              = var.endpoint
     init_node             = var.init_node
-    control_planes        = { for name, node in var.control_planes : name => { addresses = node.addresses, kubelet_extra_args = node.kubelet_extra_args, labels = node.labels, taints = node.taints } }
+    control_planes        = { for name, node in local.control_planes : name => { addresses = node.addresses, kubelet_extra_args = node.kubelet_extra_args, labels = node.labels, taints = node.taints } }
     layout                = var.layout
-    etcd_nodes            = { for name, node in var.etcd_nodes : name => { addresses = node.addresses, kubelet_extra_args = node.kubelet_extra_args, labels = node.labels, taints = node.taints } }
+    etcd_nodes            = { for name, node in local.etcd_nodes : name => { addresses = node.addresses, kubelet_extra_args = node.kubelet_extra_args, labels = node.labels, taints = node.taints } }
     etcd_endpoints        = var.etcd_endpoints
-    workers               = { for name, node in var.workers : name => { addresses = node.addresses, kubelet_extra_args = node.kubelet_extra_args, labels = node.labels, taints = node.taints } }
+    workers               = { for name, node in local.workers : name => { addresses = node.addresses, kubelet_extra_args = node.kubelet_extra_args, labels = node.labels, taints = node.taints } }
     worker_pools          = { for name, node in local.pools : name => { token = k8spki_bootstrap_token.pool[name].token, kubelet_extra_args = node.kubelet_extra_args, labels = node.labels, taints = node.taints } }
     ca_cert_hashes        = local.ca_hashes
     deliver_ca_keys       = var.deliver_ca_keys
@@ -45,7 +42,7 @@ locals {
 
   config_path   = "/etc/kubernetes/kubeadm.yaml"
   script_path   = "/etc/kubernetes/kubeadm.sh"
-  kubeadm_modes = { for path, mode in { (local.config_path) = "0600", (local.script_path) = "0755" } : path => mode if !local.kubespray }
+  kubeadm_modes = { for path, mode in { (local.config_path) = "0600", (local.script_path) = "0755" } : path => mode if local.cluster.kubeadm_files }
 
   kubeadm_files = {
     for name, node in local.kubeadm.nodes : name => {

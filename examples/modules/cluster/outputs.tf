@@ -2,14 +2,6 @@ output "user_data" {
   description = "By node or pool: the user-data, for an argument that takes text."
   value       = { for name, bundle in local.bundles : name => bundle.user_data }
   sensitive   = true
-
-  precondition {
-    condition = alltrue([
-      for node in concat(values(local.nodes), values(var.worker_pools)) :
-      length(setintersection(keys(node.extra_files), keys(local.kubeadm_modes))) == 0
-    ])
-    error_message = "extra_files clashes with kubeadm.yaml or kubeadm.sh, which the module writes; use another path, or change the configuration through cluster_configuration and node_registration."
-  }
 }
 
 output "user_data_base64" {
@@ -123,10 +115,29 @@ output "next_renew_at" {
   value       = sort(flatten([for group in local.renewing : [for item in group : item.renew_at]]))[0]
 }
 
+# When kubeadm issued the control planes' certificates, at the earliest. Terraform cannot see kubeadm renew them, so this
+# stays as it is until other CAs sign, or until it is replaced.
+resource "terraform_data" "kubeadm_issued" {
+  count = var.issue_on_node ? 1 : 0
+
+  # A certificate starts five minutes before it is issued.
+  input            = timeadd(k8spki_kubeconfig.admin.validity_start_time, "5m")
+  triggers_replace = local.generations[0]
+
+  lifecycle {
+    ignore_changes = [input]
+  }
+}
+
+locals {
+  kubeadm_life = try(nonsensitive(coalesce(var.cluster_configuration.certificateValidityPeriod)), "8760h")
+}
+
 output "expires_at" {
-  description = "When the first certificate or token expires, those of `existing_cas` included."
+  description = "When the first certificate or token expires, those of `existing_cas` included. With `issue_on_node` it counts [kubeadm's](cluster-module.md#when-kubeadms-certificates-expire) too."
   value = sort(flatten([
     [for group in local.renewing : [for item in group : item.validity_end_time]],
     [for bundle in local.bundles : nonsensitive(bundle.expires_at)],
+    [for issued in terraform_data.kubeadm_issued : timeadd(issued.input, local.kubeadm_life)],
   ]))[0]
 }

@@ -4,19 +4,10 @@
 locals {
   # These stay known, profile by profile, while a bundle as a whole is not; so a plan can say what restarts.
   credential_digests = {
-    for name, parts in merge(local.control_plane_parts, local.etcd_parts) : name => merge(
-      { for leaf in parts.certificates : leaf.profile => sha256(leaf.cert_pem) },
-      { for config in parts.kubeconfigs : config.profile => sha256(config.kubeconfig_raw) },
+    for name, _ in merge(local.control_planes, local.etcd_nodes) : name => merge(
+      { for leaf in local.certificates[name] : leaf.profile => sha256(leaf.cert_pem) },
+      { for config in local.kubeconfigs[name] : config.profile => sha256(config.kubeconfig_raw) },
     )
-  }
-
-  # Known before the certificates are, so that a plan can refuse to drop a name that a node serves.
-  served_names = {
-    for name in concat(local.control_plane_names, local.etcd_names) : name => {
-      for key, leaf in merge(k8spki_leaf_cert.control_plane, k8spki_leaf_cert.etcd, { for node, leaf in k8spki_leaf_cert.kubelet : "${node}/kubelet-server" => leaf if node == name }) :
-      leaf.profile => concat(leaf.dns_names, leaf.ip_addresses)
-      if key == "${name}/${leaf.profile}" && contains(["apiserver", "etcd-server", "etcd-peer", "etcd-member", "kubelet-server"], leaf.profile)
-    }
   }
 
   # What each renewal script is made from. The scripts themselves are ten times the size, and would
@@ -39,7 +30,7 @@ output "rollout" {
     ca_keys         = local.ca_keys
     issue_on_node   = var.issue_on_node
     init_node       = var.init_node
-    layout          = local.layout
+    layout          = local.cluster.layout
     issuer_flags    = local.kubeadm.issuer_flags
     external_etcd   = local.external_etcd
     service_cidrs   = local.service_cidrs
@@ -47,13 +38,13 @@ output "rollout" {
     api_port        = var.api_port
 
     nodes = {
-      for name, address in local.addresses : name => {
-        role        = contains(local.control_plane_names, name) ? "control-plane" : contains(local.etcd_names, name) ? "etcd" : "worker"
-        address     = try(coalesce(address, local.nodes[name].addresses[0]), null)
+      for name, node in local.cluster.nodes : name => {
+        role        = node.role
+        address     = node.address
         fingerprint = local.bundles[name].fingerprint
         bundle      = local.packed_bundles[name]
-        parts       = lookup(local.credential_digests, name, null)
-        names       = lookup(local.served_names, name, null)
+        parts       = node.role == "worker" ? null : local.credential_digests[name]
+        names       = node.names
       }
     }
 

@@ -1,3 +1,6 @@
+# Terraform drops a misspelt attribute when it converts an object. So a variable that has objects in
+# it is `any` here, and the provider checks it against its type, which the module's reference shows.
+
 variable "cluster_name" {
   description = "The cluster's name in kubeconfigs and in kubeadm's configuration."
   type        = string
@@ -10,110 +13,34 @@ variable "cluster_name" {
 }
 
 variable "endpoint" {
-  description = "Where clients reach the API: a host, or a host and port (default 6443). May be unknown until apply."
+  description = "Where clients reach the API: a host, or a host and port (default 6443). A URL needs its port. May be unknown until apply."
   type        = string
   nullable    = false
-
-  validation {
-    condition     = provider::k8spki::parse_endpoint(var.endpoint).path == ""
-    error_message = "kubeadm's control-plane endpoint cannot have a path; give a host, or a host and port."
-  }
 }
 
 variable "control_planes" {
   description = "Control-plane nodes by name. The first of `addresses` is the IP address that the node advertises; all become SANs; with `issue_on_node`, further names go into `extra_sans`. `base_config`, `extra_files` and `file_modes` add to its [user-data](user-data.md); `kubelet_extra_args`, `labels` and `taints` are [its kubelet's](cluster-module.md#a-nodes-own-settings)."
-  type = map(object({
-    addresses   = optional(list(string), [])
-    base_config = optional(string)
-    extra_files = optional(map(string), {})
-    file_modes  = optional(map(string), {})
-
-    kubelet_extra_args = optional(map(string))
-    labels             = optional(map(string))
-    taints             = optional(list(object({ key = string, value = optional(string), effect = string })))
-  }))
-  nullable = false
-
-  validation {
-    condition     = length(var.control_planes) > 0
-    error_message = "A cluster needs a control plane; add one, such as { cp-1 = { addresses = [\"10.0.0.11\"] } }."
-  }
-
-  validation {
-    condition = alltrue([
-      for node in var.control_planes :
-      length(node.addresses) == 0 ? var.issue_on_node : can(regex("^\\s*([0-9.]+|[0-9a-fA-F.]*:[0-9a-fA-F:.]+)\\s*$", node.addresses[0]))
-    ])
-    error_message = "Every control plane's addresses must begin with its IP address, as in addresses = [\"10.0.0.11\"], without a prefix length. If that is known only after boot, set issue_on_node = true."
-  }
-
-  validation {
-    condition     = length(setintersection(keys(var.control_planes), keys(var.etcd_nodes))) == 0
-    error_message = "An etcd host has the name of a control plane; give every node a name of its own. For etcd on the control planes, leave etcd_nodes out."
-  }
+  type        = any
+  nullable    = false
 }
 
 variable "workers" {
   description = "Workers by name, in the form of `control_planes`. `addresses` may be empty."
-  type = map(object({
-    address     = optional(any) # only to be refused: Terraform drops a misspelt attribute without a word
-    addresses   = optional(list(string), [])
-    base_config = optional(string)
-    extra_files = optional(map(string), {})
-    file_modes  = optional(map(string), {})
-
-    kubelet_extra_args = optional(map(string))
-    labels             = optional(map(string))
-    taints             = optional(list(object({ key = string, value = optional(string), effect = string })))
-  }))
-  default  = {}
-  nullable = false
-
-  validation {
-    condition     = !anytrue([for name in keys(var.control_planes) : contains(keys(var.workers), name)])
-    error_message = "A worker has the name of a control plane; give every node a name of its own."
-  }
-
-  validation {
-    condition     = alltrue([for node in var.workers : node.address == null])
-    error_message = "A worker has `address`; write addresses = [\"10.0.0.21\"]."
-  }
+  type        = any
+  default     = {}
+  nullable    = false
 }
 
 variable "worker_pools" {
   description = "[Autoscaled groups](worker-pools.md) by name. Each gets one user-data, with a bootstrap token, for any number of nodes. Needs `deliver_ca_keys`."
-  type = map(object({
-    base_config    = optional(string)
-    extra_files    = optional(map(string), {})
-    file_modes     = optional(map(string), {})
-    token_validity = optional(string)
-
-    kubelet_extra_args = optional(map(string))
-    labels             = optional(map(string))
-    taints             = optional(list(object({ key = string, value = optional(string), effect = string })))
-  }))
-  default  = {}
-  nullable = false
-
-  validation {
-    condition     = length(var.worker_pools) == 0 || var.deliver_ca_keys || var.issue_on_node
-    error_message = "A pool's nodes get their certificates from the controller manager, which needs the CA's key; set deliver_ca_keys = true."
-  }
-
-  validation {
-    condition     = !anytrue([for name in keys(var.worker_pools) : contains(concat(keys(var.control_planes), keys(var.workers)), name)])
-    error_message = "A pool has the name of a node, and the outputs hold both by name; rename the pool."
-  }
+  type        = any
+  default     = {}
+  nullable    = false
 }
 
 variable "init_node" {
   description = "The control plane that runs `kubeadm init` and gets `super-admin.conf`. Set it to `null` once the cluster exists, so that a replaced VM joins instead of founding a second cluster."
   type        = string
-
-  validation {
-    condition     = var.init_node == null ? true : contains(keys(var.control_planes), var.init_node)
-    error_message = "init_node must be the name of one of control_planes, or null once the cluster exists."
-  }
 }
 
 variable "deliver_ca_keys" {

@@ -15,7 +15,9 @@ import (
 
 	"github.com/hashicorp/terraform-config-inspect/tfconfig"
 
+	"github.com/k8spki/terraform-provider-k8spki/internal/cluster"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/checkout"
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 )
 
 //go:embed page.md.tmpl
@@ -23,18 +25,18 @@ var page string
 
 func main() {
 	log.SetFlags(0)
-	if err := write(os.Stdout, checkout.Module()); err != nil {
+	if err := write(os.Stdout, checkout.Module(), cluster.Variables()); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func write(out io.Writer, dir string) error {
+func write(out io.Writer, dir string, types objectTypes) error {
 	module, diagnostics := tfconfig.LoadModule(dir)
 	if diagnostics.HasErrors() {
 		return diagnostics
 	}
 	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"described": described, "kind": kind, "fields": fields, "default": defaultOf,
+		"described": described, "kind": types.kind, "fields": types.fields, "default": defaultOf,
 	}).Parse(page)).Execute(out, module)
 }
 
@@ -45,24 +47,25 @@ func described(name, description string) (string, error) {
 	return strings.Join(strings.Fields(description), " "), nil
 }
 
-var (
-	objectBody = regexp.MustCompile(`(?s)\(\{\n.*\}\)`)
-	// A field is a line of an outermost object, with the lines of an object that it opens.
-	field = regexp.MustCompile(`(?m)^ {4}(\w+) *= *(.*(?:\n {5,}.*)*(?:\n {4}\}.*)?)`)
-)
+var objectBody = regexp.MustCompile(`\(\{.*\}\)`)
+
+// objectTypes are those of the variables that the module declares as `any`, and the provider checks.
+type objectTypes input.Attributes
 
 // kind is a type without its object's fields.
-func kind(v *tfconfig.Variable) string {
-	return cmp.Or(objectBody.ReplaceAllString(v.Type, ""), "any")
+func (types objectTypes) kind(v *tfconfig.Variable) string {
+	if t, has := types[v.Name]; has {
+		return objectBody.ReplaceAllString(t.String(), "")
+	}
+	return cmp.Or(v.Type, "any")
 }
 
-// fields lists those of a type's object, but for the ones that are declared to catch a misspelling.
-func fields(v *tfconfig.Variable) []string {
+// fields lists those of a type's object.
+func (types objectTypes) fields(v *tfconfig.Variable) []string {
 	var list []string
-	for _, match := range field.FindAllStringSubmatch(v.Type, -1) {
-		if !strings.Contains(match[2], "# only to be refused") {
-			list = append(list, fmt.Sprintf("`%s` (`%s`)", match[1], strings.Join(strings.Fields(match[2]), " ")))
-		}
+	t := types[v.Name]
+	for _, name := range t.Names() {
+		list = append(list, fmt.Sprintf("`%s` (`%s`)", name, t.Attributes()[name].AsAttribute()))
 	}
 	return list
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 )
 
 func pageOf(t *testing.T, module string) (string, error) {
@@ -14,7 +15,8 @@ func pageOf(t *testing.T, module string) (string, error) {
 	dir := t.TempDir()
 	fixture.OK(t, os.WriteFile(filepath.Join(dir, "main.tf"), []byte(module), 0o600))
 	var page strings.Builder
-	err := write(&page, dir)
+	taints := input.ListOf(input.Object(input.Attributes{"key": input.String(), "effect": input.String()})).Default(input.ListValue())
+	err := write(&page, dir, objectTypes{"nodes": input.MapOf(input.Object(input.Attributes{"taints": taints, "labels": input.MapOf(input.String())}))})
 	return page.String(), err
 }
 
@@ -22,14 +24,7 @@ func TestThePage(t *testing.T) {
 	page, err := pageOf(t, `
 variable "nodes" {
   description = "The nodes."
-  type = map(object({
-    address = optional(any) # only to be refused
-    taints = optional(list(object({
-      key    = string
-      effect = string
-    })), [])
-    labels = map(string)
-  }))
+  type        = any
 }
 variable "ranges" {
   description = "The ranges."
@@ -50,8 +45,8 @@ output "files" {
 	fixture.OK(t, err)
 	fixture.Says(t, strings.ReplaceAll(page, "`", "'"), `### Required
 		- 'nodes' ('map(object)') The nodes.
-		  - 'taints' ('optional(list(object({ key = string effect = string })), [])')
 		  - 'labels' ('map(string)')
+		  - 'taints' ('optional(list(object({ effect = string, key = string })), [])')
 		### Optional
 		- 'key' ('string', sensitive) The key.
 		- 'ranges' ('list(string)', default '["10.96.0.0/12"]') The ranges.
