@@ -168,8 +168,5 @@ func (c *checker) checkExtraFiles() {
 
 func (c *checker) runsOurKubeadm() bool {
 	places, err := layout.Lookup(c.Layout, layout.Node{})
-	return err == nil && HasKubeadmFiles(places)
+	return err == nil && places.Inventory == nil
 }
-
-// HasKubeadmFiles reports whether nodes get kubeadm's configuration from us, and a script that runs it.
-func HasKubeadmFiles(places layout.Layout) bool { return places.Running.Playbook == "" }

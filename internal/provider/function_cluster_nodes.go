@@ -88,7 +88,7 @@ func clusterValue(c *cluster.Cluster, compact bool) (input.Value, error) {
 
 	result := input.Fields{
 		"layout":                input.TextValue(c.Layout.Name),
-		"kubeadm_files":         input.BoolValue(cluster.HasKubeadmFiles(c.Layout)),
+		"kubeadm_files":         input.BoolValue(c.Layout.Inventory == nil),
 		"default_service_cidrs": input.TextsValue(c.Layout.ServiceCIDR),
 		"endpoint":              maybeTextValue(c.Endpoint.Authority),
 		"roles":                 rolesValue(c),
