@@ -42,6 +42,8 @@ type GCP struct {
 	keyring
 	// OIDCToken is what URL + "/token" exchanges for an access token.
 	URL, OIDCToken string
+	// QuotaProject, if it is set before the first call, is the only project that has the API enabled.
+	QuotaProject string
 
 	server                  *httptest.Server
 	accessToken, caCertFile string
@@ -119,6 +121,8 @@ func (g *GCP) enter(ctx context.Context, permission, field, name string) (Fault,
 		return fault, status.Error(codes.ResourceExhausted, "Quota exceeded for quota metric 'Cryptographic requests'")
 	case fault == Expired || !has("authorization", "Bearer "+g.accessToken):
 		return fault, status.Error(codes.Unauthenticated, "Request had invalid authentication credentials.")
+	case g.QuotaProject != "" && !has("x-goog-user-project", g.QuotaProject):
+		return fault, status.Error(codes.PermissionDenied, "Cloud Key Management Service (KMS) API has not been used in project 1 before or it is disabled.")
 	case fault == Denying:
 		return fault, status.Errorf(codes.PermissionDenied, "Permission 'cloudkms.cryptoKeyVersions.%s' denied on resource '%s' (or it may not exist).", permission, name)
 	case !has("x-goog-request-params", field+"="+url.QueryEscape(name)):

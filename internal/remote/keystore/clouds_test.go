@@ -194,6 +194,22 @@ func TestGCPLogins(t *testing.T) {
 	})
 }
 
+func TestGCPGetsTheQuotaProject(t *testing.T) {
+	store := storetest.NewGCP(t)
+	store.QuotaProject = "payer"
+	inFile := func(project string) func(*keystore.Settings) {
+		credentials := strings.Replace(store.Credentials(writeFile(t, store.OIDCToken)), "{", `{"quota_project_id": "`+project+`", `, 1)
+		return func(s *keystore.Settings) { s.GCP.AccessToken, s.GCP.Credentials = "", credentials }
+	}
+	variable := map[string]string{"GOOGLE_CLOUD_QUOTA_PROJECT": "payer"}
+	checkLogins(t, store, store.NewKey("ca", pki.ECDSAP256), map[string]login{
+		"none":              {change: func(*keystore.Settings) {}, refusal: "set GOOGLE_CLOUD_QUOTA_PROJECT"},
+		"the variable":      {env: variable, change: func(*keystore.Settings) {}},
+		"the credentials":   {change: inFile("payer")},
+		"the variable wins": {env: variable, change: inFile("other")},
+	})
+}
+
 func TestAzureLogins(t *testing.T) {
 	store := storetest.NewAzure(t)
 	given := store.Settings().Azure

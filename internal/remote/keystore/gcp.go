@@ -176,6 +176,10 @@ func explainGCP(err error, permission string) error {
 		remedy = gcpLoginRemedy
 	case codes.PermissionDenied:
 		remedy = "grant cloudkms.cryptoKeyVersions." + permission + " on the key, and check its name"
+		// These are about the project that pays for the call, and no right on the key would help.
+		if match(`(?s).*(has not been used in project|quota project|serviceusage).*`, answer.Message()) != nil {
+			remedy = "set GOOGLE_CLOUD_QUOTA_PROJECT to a project that has the Cloud KMS API enabled, and on which you have serviceusage.services.use"
+		}
 	case codes.NotFound:
 		remedy = "check the project, the location, the key ring, the key and its version"
 	case codes.FailedPrecondition:

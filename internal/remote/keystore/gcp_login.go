@@ -29,8 +29,10 @@ const (
 // OpenTelemetry and xDS into the start-up of every plan.
 type gcpClient struct {
 	kmspb.KeyManagementServiceClient
-	tokens  oauth2.TokenSource
-	secrets *secrets
+	tokens oauth2.TokenSource
+	// quotaProject pays for the calls, and must have the API enabled. Google picks one if it is empty.
+	quotaProject string
+	secrets      *secrets
 }
 
 func (s *Stores) newGCPClient() (*gcpClient, error) {
@@ -44,7 +46,7 @@ func (s *Stores) newGCPClient() (*gcpClient, error) {
 		return nil, err
 	}
 	// A token source keeps its context for every later refresh.
-	tokens, err := gcpTokens(context.WithValue(context.Background(), oauth2.HTTPClient, s.httpClient(trust)), settings)
+	login, err := gcpLogin(context.WithValue(context.Background(), oauth2.HTTPClient, s.httpClient(trust)), settings)
 	if err != nil {
 		return nil, notLoggedIn("Google Cloud", err, gcpLoginRemedy)
 	}
@@ -53,11 +55,20 @@ func (s *Stores) newGCPClient() (*gcpClient, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the endpoint in the provider's gcp block cannot be used: %w", err)
 	}
-	return &gcpClient{kmspb.NewKeyManagementServiceClient(connection), tokens, &s.secrets}, nil
+	return &gcpClient{kmspb.NewKeyManagementServiceClient(connection), login.TokenSource, gcpQuotaProject(login), &s.secrets}, nil
 }
 
-// gcpTokens also reads the variables of Terraform's google provider, which HCP Terraform sets.
-func gcpTokens(ctx context.Context, settings GCPSettings) (oauth2.TokenSource, error) {
+// gcpQuotaProject looks where Google's own clients do, in their order.
+func gcpQuotaProject(login *google.Credentials) string {
+	var file struct {
+		QuotaProject string `json:"quota_project_id"`
+	}
+	_ = json.Unmarshal(login.JSON, &file) // a bare token and a metadata service have no file
+	return cmp.Or(env("GOOGLE_CLOUD_QUOTA_PROJECT"), file.QuotaProject)
+}
+
+// gcpLogin also reads the variables of Terraform's google provider, which HCP Terraform sets.
+func gcpLogin(ctx context.Context, settings GCPSettings) (*google.Credentials, error) {
 	token, text := settings.AccessToken, settings.Credentials
 	if token == "" && text == "" {
 		// The library reads the last of these too, but would print JSON that was put there in place of a path.
@@ -65,9 +76,9 @@ func gcpTokens(ctx context.Context, settings GCPSettings) (oauth2.TokenSource, e
 	}
 	switch {
 	case token != "":
-		return oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token}), nil
+		return &google.Credentials{TokenSource: oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token})}, nil
 	case text == "":
-		return google.DefaultTokenSource(ctx, gcpScope)
+		return google.FindDefaultCredentials(ctx, gcpScope)
 	case !strings.HasPrefix(text, "{"):
 		var err error
 		if text, err = readFile("credentials (or its variable)", text); err != nil {
@@ -78,19 +89,18 @@ func gcpTokens(ctx context.Context, settings GCPSettings) (oauth2.TokenSource, e
 	if json.Unmarshal([]byte(text), &file) != nil {
 		return nil, errors.New("the credentials are not JSON")
 	}
-	found, err := google.CredentialsFromJSONWithType(ctx, []byte(text), file.Type, gcpScope)
-	if err != nil {
-		return nil, err
-	}
-	return found.TokenSource, nil
+	return google.CredentialsFromJSONWithType(ctx, []byte(text), file.Type, gcpScope)
 }
 
-// prepare adds the token, and the header by which Google routes a call to the key's region.
+// prepare adds the token, the quota project, and the header by which Google routes a call to the key's region.
 func (c *gcpClient) prepare(ctx context.Context, route string) (context.Context, error) {
 	token, err := c.tokens.Token()
 	if err != nil {
 		return nil, notLoggedIn("Google Cloud", err, gcpLoginRemedy)
 	}
 	c.secrets.add(token.AccessToken)
+	if c.quotaProject != "" {
+		ctx = metadata.AppendToOutgoingContext(ctx, "x-goog-user-project", c.quotaProject)
+	}
 	return metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token.AccessToken, "x-goog-request-params", route), nil
 }
