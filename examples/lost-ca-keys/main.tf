@@ -6,7 +6,7 @@ module "cluster" {
   init_node      = null
 
   # New CAs sign, and the old ones are still trusted, which takes no key.
-  ca_rotation = { generation = 1, phase = "sign" }
+  ca_rotation = { generation = 1, phase = "sign", new_keys_in_state = true }
   existing_cas = {
     cluster     = { cert_pem = file("pki/ca.crt") }
     etcd        = { cert_pem = file("pki/etcd/ca.crt") }

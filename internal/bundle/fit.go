@@ -44,6 +44,8 @@ func (m *Material) checkCAs() error {
 			}
 			shared := slices.ContainsFunc(cluster, func(other *x509.Certificate) bool { return pki.SameKey(other.PublicKey, cert.PublicKey) })
 			switch {
+			case shared && ca.Name == profile.FrontProxyCA && m.allowSharedCAs:
+				m.warn(file, "%s is also the cluster CA, so a client's certificate could pass for the proxy's; rotate to a CA of its own", pki.Name(cert))
 			case shared && ca.Name == profile.FrontProxyCA:
 				return refuse(InputCACerts, file, fmt.Errorf("%s is also the cluster CA, so the API server could not tell a proxy, which may speak for any user, from an ordinary client; give front-proxy a CA of its own", pki.Name(cert)))
 			case shared:

@@ -33,6 +33,8 @@ type Parts struct {
 	ServiceAccountPublicKeys []string
 	Certificates             []Certificate
 	Kubeconfigs              []Kubeconfig
+	// AllowSharedCAs is for a running cluster whose front-proxy CA is its cluster CA, until a rotation ends that.
+	AllowSharedCAs bool
 }
 
 // Certificate is a leaf and its key, in PEM.
@@ -52,7 +54,8 @@ type Material struct {
 	Credentials              []Credential
 	Warnings                 []string
 
-	layout layout.Layout
+	layout         layout.Layout
+	allowSharedCAs bool
 }
 
 // Credential is a leaf or a kubeconfig.
@@ -86,7 +89,7 @@ func (p Parts) Precheck() error {
 	if err := p.checkNames(); err != nil {
 		return err
 	}
-	known := Parts{CACerts: maps.Clone(p.CACerts)}
+	known := Parts{CACerts: maps.Clone(p.CACerts), AllowSharedCAs: p.AllowSharedCAs}
 	maps.DeleteFunc(known.CACerts, func(_, pem string) bool { return pem == "" })
 	_, err := known.Read()
 	return err
@@ -126,7 +129,7 @@ func (p Parts) readInto(places layout.Layout) (*Material, error) {
 	if err := p.checkNames(); err != nil {
 		return nil, err
 	}
-	m := &Material{CAs: map[profile.CAName]pki.Pair{}, layout: places}
+	m := &Material{CAs: map[profile.CAName]pki.Pair{}, layout: places, allowSharedCAs: p.AllowSharedCAs}
 	m.ExternalEtcd, _ = p.externalEtcd()
 	for _, step := range []func(Parts) error{m.readCAs, m.readServiceAccount, m.readCertificates, m.readKubeconfigs} {
 		if err := step(p); err != nil {

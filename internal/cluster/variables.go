@@ -9,7 +9,9 @@ import (
 // Variables holds, by name, the type of each of the module's variables that has objects in it.
 // The module declares them as `any`, since Terraform would drop a misspelt attribute.
 func Variables() input.Attributes {
-	return nodeVariables()
+	variables := nodeVariables()
+	variables["existing_cas"], variables["ca_rotation"] = ExistingCAsType(), RotationType()
+	return variables
 }
 
 // The variables that hold nodes and pools.

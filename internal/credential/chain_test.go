@@ -135,7 +135,7 @@ func TestOlderAccountKeys(t *testing.T) {
 	w.Key = credential.KeyChoice{Argument: writeOnlyKey}
 	fixture.Equal(t, "those that stay while the argument is unknown", len(credential.Decide(w.Wanted, &w.stored, w.now).Material.Further), 1)
 
-	one, two := credential.Root{KeyHash: "a"}, credential.Root{KeyHash: "a", Further: []string{"b"}}
+	one, two := credential.Root{KeyHash: input.Known("a")}, credential.Root{KeyHash: input.Known("a"), Further: []string{"b"}}
 	fixture.Equal(t, "one comes", credential.CompareRoots(credential.Roots{"sa/0": one}, credential.Roots{"sa/0": two}), nil)
 	fixture.Equal(t, "a rotation retires both", credential.CompareRoots(credential.Roots{"sa/0": two, "sa/1": one}, credential.Roots{"sa/1": one}), nil)
 	fixture.Equal(t, "one goes", credential.CompareRoots(credential.Roots{"sa/0": two}, credential.Roots{"sa/0": one}),

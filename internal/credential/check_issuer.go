@@ -40,7 +40,21 @@ func issuerCannotSign(s checkInput) findings {
 	if !s.issuerKnown() {
 		return nil
 	}
-	return slices.Concat(refusalFor(issuerArgument, s.usable.CheckTime(s.now)), refusalFor(issuerArgument, s.barred())).onIssue()
+	return slices.Concat(s.issuerOutOfTime(), refusalFor(issuerArgument, s.barred())).onIssue()
+}
+
+func (s checkInput) issuerOutOfTime() findings {
+	err, issuer := s.usable.CheckTime(s.now), s.want.Issuer.Certs[0]
+	switch {
+	case err == nil || !renewal.Passed(issuer.NotAfter, s.now):
+		return refusalFor(issuerArgument, err)
+	case s.want.Policy.MayBeCut:
+		return refusal(issuerArgument, "CA %s expired on %s. %s", pki.Name(issuer), renewal.FormatTime(issuer.NotAfter), reissueInVault(s.want.IssuerURI))
+	case pki.IsRoot(issuer):
+		return refusal(issuerArgument, "CA %s expired on %s and issues nothing; renew it first. A k8spki_ca does that by itself, with the same key, unless its auto_renew is false. "+
+			"A CA that is given as text is never renewed, so import it into one, as the guide \"Taking over a PKI\" shows", pki.Name(issuer), renewal.FormatTime(issuer.NotAfter))
+	}
+	return refusalFor(issuerArgument, err)
 }
 
 // issuerCutsShort warns of a new certificate that would end with its chain, and of a stored one
@@ -56,9 +70,11 @@ func issuerCutsShort(s checkInput) findings {
 	if actions == nil {
 		return nil
 	}
-	limit, remedy := s.usable.Limit(), "Renew the CA: a k8spki_ca with keep_key = true does so when its validity_period changes or its early_renewal is reached."
+	limit, remedy := s.usable.Limit(), "Renew the CA: a k8spki_ca does so when its validity_period changes or its early_renewal is reached."
 	if issuer := s.want.Issuer.Certs[0]; !pki.SameCA(limit, issuer) {
 		remedy = "That CA stands above " + pki.Name(issuer) + "; put its renewed certificate into ca.cert_pem, or leave it out if no verifier relies on it."
+	} else if s.want.Policy.MayBeCut {
+		remedy = reissueInVault(s.want.IssuerURI) + "."
 	}
 	// The summary names the CA alone, so that Terraform folds the warnings of all its leaves.
 	return warning("CA "+pki.Name(limit)+" needs renewing", "The CA's expiry at %s cuts short the %s, which cannot be renewed past that date. %s",

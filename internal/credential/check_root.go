@@ -35,7 +35,7 @@ func protected(s checkInput) findings {
 	}
 	remedy := "undo the change"
 	if s.is(CA) && !s.want.Key.Keep {
-		remedy = "set keep_key = true to renew in place, " + remedy
+		remedy = "remove keep_key = false to renew in place, " + remedy
 	}
 	return refusal("deletion_protection", "deletion_protection forbids replacing the %s; %s, or first apply deletion_protection = false on its own", s.label(), remedy).
 		titled("Protected " + s.want.Title).on(Replace)
@@ -63,7 +63,7 @@ func rootChanges(s checkInput) findings {
 	case s.want.Key.Keep:
 		return note("This makes a new CA despite keep_key: %s. To change a running cluster's CA, rotate it instead.", newTrust)
 	}
-	return note("This makes a new CA: %s. Set keep_key = true to renew it in place with the same key.", newTrust)
+	return note("This makes a new CA: %s. Remove keep_key = false to renew it in place with the same key.", newTrust)
 }
 
 // accountKeysGo warns when the key that signs stays, and one that only verified does not.

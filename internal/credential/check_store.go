@@ -1,8 +1,9 @@
 package credential
 
 import (
-	"fmt"
+	"time"
 
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 	"github.com/k8spki/terraform-provider-k8spki/internal/renewal"
 )
@@ -17,6 +18,14 @@ func (d Decision) NeedsStore(wanted Wanted, stored *Stored) bool {
 		return wanted.Key.URI != "" && wanted.Key.URI != stored.KeyURI
 	}
 	return wanted.Key.URI != "" || wanted.IssuerURI != ""
+}
+
+// LifeToAsk is the life that the decision would ask its issuer for. It is zero if there is none, or none is known yet.
+func (d Decision) LifeToAsk(wanted Wanted, stored *Stored, now time.Time) time.Duration {
+	if d.Action == Keep || d.Refusals != nil || wanted.Unknown.Life {
+		return 0
+	}
+	return newCheckInput(wanted, stored, now).nextLife()
 }
 
 // storeKeyUnfit refuses arguments that describe another key or CA than the store's.
@@ -47,12 +56,18 @@ func storeRenewedCA(s checkInput) findings {
 }
 
 // cutByStore is nil unless a CA that runs in a store issued less life than it was asked for.
-func (s checkInput) cutByStore(got renewal.Span) *Message {
+// A plan has asked that CA already, but its limit may have changed since.
+func (s checkInput) cutByStore(got renewal.Span) error {
 	asked, reached := s.now.Add(s.nextLife()), got.End.Add(s.endSlack())
 	if !s.want.Policy.MayBeCut || s.issuerEndsBy(reached) || !reached.Before(asked) {
 		return nil
 	}
-	return &Message{Summary: s.want.IssuerURI + " cuts certificates short", Text: fmt.Sprintf(
-		"The %s ends at %s and not at %s, so it comes due at %s. Raise the mount's max_lease_ttl, or lower validity_period.",
-		s.want.Title, renewal.FormatTime(got.End), renewal.FormatTime(asked), renewal.FormatTime(s.want.Policy.RenewAt(got)))}
+	return input.Blame("validity_period", "%s cuts certificates short: the %s would end at %s and not at %s; raise the mount's max_lease_ttl",
+		s.want.IssuerURI, s.want.Title, renewal.FormatTime(got.End), renewal.FormatTime(asked))
+}
+
+// reissueInVault is the remedy for an issuer of Vault's PKI engine that ends.
+func reissueInVault(uri string) string {
+	return "Only Vault can renew " + uri + ": reissue it there with the same key and common name (`vault pki reissue`, or MOUNT/root/generate/existing for a root), " +
+		"and give the new issuer the old one's name. Then apply with -replace on its k8spki_ca, which takes the new certificate; in existing_cas, put that into cert_pem"
 }

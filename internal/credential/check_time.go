@@ -29,13 +29,15 @@ func lifeChanged(s checkInput) findings {
 		return nil
 	case s.stored.Adopted:
 		return warning("The imported certificate keeps its life of "+have,
-			"validity_period takes effect at its next renewal. To renew it sooner, apply this plan and then change validity_period.")
+			"validity_period takes effect at its next renewal. To renew it sooner, apply this plan and then change validity_period.").on(Keep)
+	case s.want.InheritsLife && before == 0 && span.Lasts(s.want.Policy.Defaults.Life):
+		return nil
 	}
 	return reason("validity_period", "validity changed: %s to %s", have, renewal.FormatDuration(want))
 }
 
 func windowTooWide(s checkInput) findings {
-	if s.want.Unknown.Life || s.renewedElsewhere() != "" {
+	if s.want.Unknown.Life || s.renewedElsewhere() != "" || s.keepsEnd() {
 		return nil
 	}
 	return refusalFor("early_renewal", s.want.Policy.Check(s.nextLife()))
@@ -53,7 +55,7 @@ func dueForRenewal(s checkInput) findings {
 	if s.endsWithIssuer() && s.renewedElsewhere() == "" && !s.want.RunsOut {
 		// A new certificate would end no later, and be due again at once.
 		if s.renewAtPassed() {
-			return refusalFor(issuerArgument, s.usable.CheckTime(s.now)).on(Keep)
+			return s.issuerOutOfTime().on(Keep)
 		}
 		return nil
 	}
@@ -84,7 +86,9 @@ func (s checkInput) whyNotRenewed() string {
 		return s.renewedElsewhere()
 	case s.want.RunsOut:
 		return "auto_renew is false; set it to true to renew, or remove the resource."
-	case s.stored.Adopted:
+	// Under a CA that has expired no leaf can be planned, so there would be no next plan. This
+	// goes by the refresh, which the plan that Terraform makes during the apply shares.
+	case s.stored.Adopted && !(s.keepsKey() && renewal.Passed(s.have.Span.End, s.stored.RefreshedAt)):
 		return "This plan only takes it over, and the next one renews it."
 	}
 	return ""
@@ -106,4 +110,15 @@ func (s checkInput) expiry() string {
 		return "it expired at " + renewal.FormatTime(end)
 	}
 	return fmt.Sprintf("it expires at %s, and has been due for renewal since %s", renewal.FormatTime(end), renewal.FormatTime(s.renewAt()))
+}
+
+// generationChanged lets a rotation take back a token, which no CA signs.
+func generationChanged(s checkInput) findings {
+	switch {
+	case !s.holds(BootstrapToken) || !input.MayDiffer(s.want.Generation, s.stored.Generation):
+		return nil
+	case s.want.Generation.Unknown:
+		return unknown("generation")
+	}
+	return reason("generation", "a rotation replaces it")
 }

@@ -77,6 +77,10 @@ type Wanted struct {
 	Token       string
 
 	Policy renewal.Policy
+	// InheritsLife is set where the Policy is that of other credentials. One that has the default life keeps it until it is due.
+	InheritsLife bool
+	// Generation is that of the CAs with which a BootstrapToken comes and goes.
+	Generation input.Maybe[int64]
 	// RunsOut is set where the user turned renewal off.
 	RunsOut bool
 	// Protected forbids a replacement.
@@ -160,13 +164,14 @@ type Stored struct {
 	KeyPEM *string
 	// Token is nil for a credential that is no token.
 	Token *string
-	// Start and End are a bootstrap token's, in RFC 3339.
+	// Start and End are a token's, in RFC 3339.
 	Start, End string
 
 	// These are the arguments of the last apply. IssuerPEM is nil for a root.
 	IssuerPEM                           *string
 	ValidityPeriod, KeyURI              string
 	HasOrganization, KeepKey, Protected bool
+	Generation                          int64
 	// SANs is nil where there is no such argument.
 	SANs []string
 
@@ -191,7 +196,4 @@ type Material struct {
 	KeyPEM            string
 	RequestPEM, Token string
 	Span              renewal.Span
-
-	// Warning says how a new credential fell short of what was asked for, if it did.
-	Warning *Message
 }

@@ -20,6 +20,7 @@ func checks() []func(checkInput) findings {
 		algorithmChanged,
 		issuerChanged,
 		storeRenewedCA,
+		generationChanged,
 		lifeChanged,
 		dueForRenewal,
 
@@ -41,6 +42,7 @@ func checks() []func(checkInput) findings {
 		protected,
 		rootChanges,
 		accountKeysGo,
+		endIsKept,
 	}
 }
 
@@ -52,7 +54,7 @@ const (
 	// Create makes a credential where none is stored.
 	Create Action = iota
 	Keep
-	// Update makes a new certificate or request for the stored key.
+	// Update makes a new certificate or request for the stored key, or a new credential with the stored end.
 	Update
 	Replace
 )
@@ -102,9 +104,9 @@ func Decide(wanted Wanted, stored *Stored, now time.Time) Decision {
 	switch {
 	case stored == nil:
 		d.Action = Create
-	case d.Reasons == nil:
-		d.Action = Keep
-	case s.keepsKey():
+	case d.Reasons == nil, s.staysEnded():
+		d.Action, d.Reasons = Keep, nil
+	case s.keepsKey(), s.keepsEnd():
 		d.Action = Update
 	}
 	d.Refusals, d.Warnings = pick(refusalKind, d.Action), pick(warningKind, d.Action)
@@ -128,6 +130,9 @@ func Decide(wanted Wanted, stored *Stored, now time.Time) Decision {
 // Terraform folds warnings with equal summaries. A root's is its own, so that none hides behind another.
 func (s checkInput) explain(d Decision) Message {
 	verb := map[Action]string{Update: "Renewing in place ", Replace: "Replacing "}[d.Action]
+	if s.keepsEnd() {
+		verb = "Reissuing in place "
+	}
 	summary, text := verb+s.label(), joinTexts(d.Reasons, "\n")
 	if !s.isRoot() {
 		causes := make([]string, len(d.Reasons))

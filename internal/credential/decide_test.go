@@ -9,6 +9,7 @@ import (
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/credential"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 )
 
@@ -47,7 +48,7 @@ func TestIdentity(t *testing.T) {
 		{"another signing key", accountToken, func(w *world) { w.AccountPublicKey = fixture.Key().Public() }, replace, "not signed by this signing key"},
 		{"unknown account", accountToken, func(w *world) { w.Unknown.Identity, w.AccountPublicKey = []string{"service_account"}, nil }, replace, "service_account is not known"},
 		{"a request's names", request, func(w *world) { w.Spec.CommonName = "other" }, replace, `"leaf" to "other"`},
-		{"a CA's name", ca, func(w *world) { w.Spec = pki.CASpec("other", nil) }, replace, "This makes a new CA|Set keep_key = true"},
+		{"a CA's name", ca, func(w *world) { w.Spec = pki.CASpec("other", nil) }, replace, "This makes a new CA|Remove keep_key = false"},
 		{"a kept CA's name", keptCA, func(w *world) { w.Spec = pki.CASpec("other", nil) }, update, "Renewing in place|under a new subject"},
 		{"an empty name", keptCA, func(w *world) { w.Spec = pki.CASpec("", nil) }, refused, "the name is empty"},
 	})
@@ -87,7 +88,7 @@ func TestRootsSurvive(t *testing.T) {
 		{"unknown keep_key, due", keptCA, func(w *world) { w.Key.Keep, w.Unknown.KeepKey = false, true; w.wait(9 * year) }, refused, "keep_key " + hangs},
 		{"a CA's unknown window", ca, func(w *world) { w.Unknown.Early = true }, refused, "early_renewal " + hangs},
 		{"a kept CA's unknown window", keptCA, func(w *world) { w.Unknown.Early = true }, update, "The key stays"},
-		{"protected and due", ca, func(w *world) { w.Protected = true; w.wait(9 * year) }, refused, "deletion_protection forbids|keep_key = true|due for renewal"},
+		{"protected and due", ca, func(w *world) { w.Protected = true; w.wait(9 * year) }, refused, "deletion_protection forbids|remove keep_key = false|due for renewal"},
 		{"protected and renewed in place", keptCA, func(w *world) { w.Protected = true; w.wait(9 * year) }, update, "The key stays"},
 		{"protection lifted in the same plan", accountKey, func(w *world) { w.stored.Protected, w.Key.Algorithm = true, pki.ECDSAP384 }, refused, "on its own"},
 	})
@@ -175,6 +176,8 @@ func TestAdoption(t *testing.T) {
 		}), keep, ""},
 		{"another life", ca, adopted(func(w *world) { w.Policy.Life = 20 * year }), keep, "keeps its life of 10y"},
 		{"due", ca, adopted(func(w *world) { w.wait(9 * year) }), keep, "only takes it over"},
+		{"expired", keptCA, adopted(func(w *world) { w.wait(11 * year); w.Policy.Life = 20 * year }), update, "it expired at|The key stays|!keeps its life"},
+		{"expired, and not to keep its key", ca, adopted(func(w *world) { w.wait(11 * year) }), keep, "only takes it over"},
 		{"another key", accountKey, adopted(func(w *world) { w.give(storedKey, fixture.Key()) }), refused, "not the key of what was imported"},
 		{"another name", ca, adopted(func(w *world) { w.Spec = pki.CASpec("other", nil) }), refused, `set common_name = "kubernetes"`},
 		{"another algorithm", ca, adopted(func(w *world) { w.Key.Algorithm = pki.RSA2048 }), refused, "remove key_algorithm"},
@@ -240,19 +243,19 @@ func TestAPlanThatKeepsStillDoesAtApply(t *testing.T) {
 
 func TestCompareRoots(t *testing.T) {
 	type roots = credential.Roots
-	a, b := credential.Root{KeyHash: "a", Subject: "CN=a"}, credential.Root{KeyHash: "b", Subject: "CN=a"}
+	a, b := credential.Root{KeyHash: input.Known("a"), Subject: input.Known("CN=a")}, credential.Root{KeyHash: input.Known("b"), Subject: input.Known("CN=a")}
 	for name, test := range map[string]struct {
 		recorded, wanted roots
 		want             []string
 	}{
 		"the same":           {roots{"ca/0": a}, roots{"ca/0": a}, nil},
-		"a renewal":          {roots{"ca/0": a}, roots{"ca/0": {KeyHash: "a"}}, nil},
+		"a renewal":          {roots{"ca/0": a}, roots{"ca/0": {KeyHash: input.Known("a")}}, nil},
 		"a generation comes": {roots{"ca/0": a}, roots{"ca/0": a, "ca/1": {}}, nil},
 		"a generation goes":  {roots{"ca/0": a, "ca/1": b}, roots{"ca/1": b}, nil},
 		"a jump":             {roots{"ca/0": a, "sa/0": a}, roots{"ca/1": b, "sa/0": a}, []string{"ca/0 would go, and no node trusts what follows it"}},
 		"another key":        {roots{"ca/0": a, "ca/1": b}, roots{"ca/0": a, "ca/1": a}, []string{"ca/1 would get another key"}},
-		"an unknown key":     {roots{"ca": a}, roots{"ca": {}}, []string{"ca would get a key that is not known until apply"}},
-		"another subject": {roots{"ca": a}, roots{"ca": {KeyHash: "a", Subject: "CN=b"}},
+		"an unknown key":     {roots{"ca": a}, roots{"ca": {KeyHash: input.Unknown[string]()}}, []string{"ca would get a key that is not known until apply"}},
+		"another subject": {roots{"ca": a}, roots{"ca": {KeyHash: input.Known("a"), Subject: input.Known("CN=b")}},
 			[]string{`ca would keep its key, but its subject "CN=a" would become "CN=b", which no certificate names as its issuer`}},
 	} {
 		fixture.Equal(t, name, credential.CompareRoots(test.recorded, test.wanted), test.want)

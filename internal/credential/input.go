@@ -130,7 +130,7 @@ func (s checkInput) renewedElsewhere() string {
 	case s.holds(GivenCertificate):
 		return "It was signed elsewhere; have it signed again, and give the new client_certificate."
 	case s.want.Key.Certificate != nil:
-		return "Its certificate is that of " + s.want.Key.URI + "; reissue that issuer there with the same key, and the next plan takes the new one."
+		return reissueInVault(s.want.Key.URI) + "."
 	case s.lacksParent():
 		return "It is an intermediate whose parent is not given; set ca, or import the certificate that its parent renews."
 	}
@@ -139,6 +139,9 @@ func (s checkInput) renewedElsewhere() string {
 
 // nextLife is how long a credential issued now would live.
 func (s checkInput) nextLife() time.Duration {
+	if s.keepsEnd() {
+		return s.storedSpan().End.Sub(s.now.Truncate(time.Second))
+	}
 	if s.want.Policy.Life == 0 && s.keepsKey() && !s.wasCutShort() {
 		return s.have.Span.Life()
 	}

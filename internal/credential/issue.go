@@ -24,13 +24,15 @@ func (s checkInput) known(action Action) Material {
 	case want.Key.Certificate != nil:
 		cert := want.Key.Certificate
 		return Material{Complete: true, Chain: pki.Certificates{cert}, Public: cert.PublicKey, Span: pki.SpanOf(cert)}
+	case action == Keep && s.staysEnded() && s.is(AccountToken):
+		return Material{Complete: true, Token: input.Trim(*s.stored.Token), Span: s.storedSpan()}
 	case action == Keep:
 		m = s.have.Material
 		m.Complete, m.Names = true, &s.have.spec.Names
-		if s.is(Leaf) && !s.keepsFirstPath() { // an intermediate may have been renewed with its key
+		if s.is(Leaf) && !s.staysEnded() && !s.keepsFirstPath() { // an intermediate may have been renewed with its key
 			m.Chain = s.paths.Chain(m.Chain[0])
 		}
-	case action == Update:
+	case action == Update && s.keepsKey():
 		m = Material{Public: s.have.Public, Key: s.have.Key, KeyPEM: s.have.KeyPEM}
 	case want.Key.Argument != WriteOnlyKeyArgument: // a write-only key may be another at apply
 		m.Public = want.Key.public()
@@ -45,13 +47,13 @@ func (s checkInput) known(action Action) Material {
 }
 
 // Issue carries out a decision, once nothing of wanted is unknown. With stored that is an
-// Update, which never makes a key; without, it makes a whole new credential. An error that
+// Update, which keeps the key or else the end; without, it makes a whole new credential. An error that
 // an argument is to blame for is an input.Error.
 func Issue(wanted Wanted, stored *Stored, now time.Time) (Material, error) {
 	s, action := newCheckInput(wanted, stored, now), Create
 	if stored != nil {
-		if action = Update; !s.keepsKey() {
-			return Material{}, errors.New("the plan was to keep the key, and that is no longer possible; nothing was changed, so plan again")
+		if action = Update; !s.keepsKey() && (!s.keepsEnd() || s.staysEnded()) {
+			return Material{}, errors.New("the plan was to keep the key or the end, and that is no longer possible; nothing was changed, so plan again")
 		}
 	}
 	m := s.known(action)
@@ -71,7 +73,7 @@ func Issue(wanted Wanted, stored *Stored, now time.Time) (Material, error) {
 	case Leaf, CA:
 		if m.Chain, err = s.sign(key); err == nil {
 			m.Span = pki.SpanOf(m.Chain[0])
-			m.Warning = s.cutByStore(m.Span)
+			err = s.cutByStore(m.Span)
 		}
 	case Request:
 		m.RequestPEM, err = pki.NewRequest(wanted.Spec, key)
@@ -88,9 +90,9 @@ func Issue(wanted Wanted, stored *Stored, now time.Time) (Material, error) {
 	return m, err
 }
 
-// obtainKey makes a key only for a new credential whose user gives none.
+// obtainKey makes a key only for a new credential, or a leaf, whose user gives none.
 func (s checkInput) obtainKey(m *Material) (key crypto.Signer, err error) {
-	if !s.exists && s.want.Key.Argument == "" {
+	if (!s.exists || s.is(Leaf)) && s.want.Key.Argument == "" {
 		if m.Key, err = cmp.Or(s.want.Key.Algorithm, s.want.Key.DefaultAlgorithm).Generate(); err != nil {
 			return nil, input.Blame(algorithmArgument, "%w", err)
 		}
@@ -108,7 +110,7 @@ func (s checkInput) obtainKey(m *Material) (key crypto.Signer, err error) {
 
 func (s checkInput) sign(key crypto.Signer) (pki.Certificates, error) {
 	order, sign := pki.Order{Spec: s.want.Spec, Key: key, Now: s.now, Life: s.nextLife()}, pki.SelfSign
-	if s.exists {
+	if s.holds(CA) {
 		order.Renews = s.have.Chain[0]
 	}
 	if s.want.Issuer != nil {

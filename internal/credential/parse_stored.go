@@ -145,13 +145,16 @@ func (p *parsedStored) readKey(text *string) error {
 	return nil
 }
 
-// Public is the stored key of a CA or a request, or nil if there is none that can be read.
+// Public is the stored key of a CA, a request or an AccountKey, or nil if there is none that can be read.
 func (s *Stored) Public() crypto.PublicKey {
 	if s == nil {
 		return nil
 	}
 	if certs, err := pki.ParseCertificates(s.CertPEM); err == nil {
 		return certs[0].PublicKey
+	}
+	if keys, err := pki.ParsePublicKeys(s.PublicKeyPEM); err == nil {
+		return keys[0]
 	}
 	_, public, _ := pki.ParseRequest(s.RequestPEM)
 	return public

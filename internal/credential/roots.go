@@ -5,16 +5,17 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 )
 
 // Root identifies a root of trust: a CA's key, or the service-account key.
 type Root struct {
-	// KeyHash is empty while the key is not known.
-	KeyHash string
+	KeyHash input.Maybe[string]
 	// Further are the hashes of the keys that only verify.
 	Further []string
-	// Subject is a CA's, by which certificates name it. It is empty while that is not known.
-	Subject string
+	// Subject is a CA's, by which certificates name it.
+	Subject input.Maybe[string]
 }
 
 // Roots are a cluster's by name, such as "cluster/0". What stands before the slash is the
@@ -41,14 +42,14 @@ func CompareRoots(recorded, wanted Roots) []string {
 		case !stays && continues[purpose(name)]:
 		case !stays:
 			changes = append(changes, name+" would go, and no node trusts what follows it")
-		case want.KeyHash == "":
+		case want.KeyHash.Unknown:
 			changes = append(changes, name+" would get a key that is not known until apply")
 		case want.KeyHash != have.KeyHash:
 			changes = append(changes, name+" would get another key")
 		case slices.ContainsFunc(have.Further, func(hash string) bool { return !slices.Contains(want.Further, hash) }):
 			changes = append(changes, name+" would lose one of its older keys, and with it the tokens which that key signed")
-		case want.Subject != "" && have.Subject != "" && want.Subject != have.Subject:
-			changes = append(changes, fmt.Sprintf("%s would keep its key, but its subject %q would become %q, which no certificate names as its issuer", name, have.Subject, want.Subject))
+		case want.Subject.Value != "" && have.Subject.Value != "" && want.Subject != have.Subject:
+			changes = append(changes, fmt.Sprintf("%s would keep its key, but its subject %q would become %q, which no certificate names as its issuer", name, have.Subject.Value, want.Subject.Value))
 		}
 	}
 	return changes

@@ -4,6 +4,7 @@ import (
 	"crypto"
 	"crypto/x509"
 	"testing"
+	"time"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/credential"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
@@ -42,7 +43,7 @@ func TestKeysInAStore(t *testing.T) {
 
 		{"an issuer", vaultIssuer, func(w *world) { w.Key.Certificate = nil }, keep, ""},
 		{"an issuer under another name", vaultIssuer, func(w *world) { w.Spec = pki.CASpec("other", nil) }, refused, `set it to "kubernetes"`},
-		{"an issuer that is due", vaultIssuer, func(w *world) { w.wait(9 * year) }, keep, "Not renewing|reissue that issuer there"},
+		{"an issuer that is due", vaultIssuer, func(w *world) { w.wait(9 * year) }, keep, "Not renewing|Only Vault can renew vaultpki://pki/ca"},
 		{"an issuer that was reissued", vaultIssuer, func(w *world) {
 			w.wait(9 * year)
 			w.Key.Certificate = fixture.CAWithKey("kubernetes", theCA.Key).Certs[0]
@@ -84,16 +85,41 @@ func (s stingy) Certify(template, ca *x509.Certificate, subject crypto.Signer) (
 }
 
 func TestALifeThatTheStoreCutsShort(t *testing.T) {
-	cut := func() credential.Wanted {
+	inVault := func() credential.Wanted {
 		w := leaf()
-		w.Issuer.Authority, w.IssuerURI = stingy{pki.SignerAuthority{Signer: theCA.Key}}, "vaultpki://pki/ca"
-		w.Policy.MayBeCut, w.Policy.Life, w.Policy.Early = true, year, new(90*day)
+		w.IssuerURI, w.Policy.MayBeCut, w.Policy.Life, w.Policy.Early = "vaultpki://pki/ca", true, year, new(90*day)
 		return w
 	}
-	warning := fixture.Must(credential.Issue(cut(), nil, fixture.Now)).Warning
-	fixture.Says(t, warning.Summary+warning.Text, "vaultpki://pki/ca cuts certificates short", "max_lease_ttl")
+	cut := inVault()
+	cut.Issuer.Authority = stingy{pki.SignerAuthority{Signer: theCA.Key}}
+	_, err := credential.Issue(cut, nil, fixture.Now)
+	fixture.Refused(t, err, "vaultpki://pki/ca cuts certificates short", "max_lease_ttl")
+
+	// Releases stored such a certificate, and only warned.
+	after := func(days time.Duration) func(*world) {
+		return func(w *world) {
+			short := leaf()
+			short.Policy.Life = 32 * day
+			w.stored = apply(short, nil, fixture.Now).stored
+			w.stored.ValidityPeriod = "365d"
+			w.wait(days * day)
+		}
+	}
 	check(t, []row{
-		{"is not renewed at once", cut, func(w *world) { w.wait(21 * day) }, keep, ""},
-		{"is renewed with a third left", cut, func(w *world) { w.wait(22 * day) }, replace, "due for renewal"},
+		{"is not renewed at once", inVault, after(21), keep, ""},
+		{"is renewed with a third left", inVault, after(22), replace, "due for renewal"},
+	})
+}
+
+func TestOnlyVaultRenewsItsIssuer(t *testing.T) {
+	underEnding := func() credential.Wanted {
+		w := leaf()
+		w.Issuer, w.IssuerURI, w.Policy.MayBeCut = new(fixture.ThirdPartyCA(fixture.EndsIn(30)).Issuer()), "vaultpki://pki/ca", true
+		return w
+	}
+	const remedy = "Only Vault can renew vaultpki://pki/ca|same key|!validity_period"
+	check(t, []row{
+		{"about to end", underEnding, func(*world) {}, keep, remedy},
+		{"ended", underEnding, func(w *world) { w.wait(31 * day) }, refused, remedy},
 	})
 }

@@ -15,8 +15,8 @@ import (
 func TestARotationRetiresOlderServiceAccountKeys(t *testing.T) {
 	t.Parallel()
 	c := acctest.New(t, tfrun.Terraform)
-	current, older := fixture.Key(), fixture.Key()
-	keys := arguments{"service_account_key_pem": acctest.Quote(current.PEM() + older.PEM())}
+	current, older, oldest := fixture.Key(), fixture.Key(), fixture.Must(pki.EncodePublicKeys(fixture.Key().Public()))
+	keys := arguments{"service_account_key_pem": acctest.Quote(current.PEM() + older.PEM()), "service_account_issuer": `"https://oidc.example.com"`}
 	// trusted returns the IDs of the keys in sa.pub, which the rollout must know too.
 	trusted := func(changes ...arguments) (ids []string) {
 		c.Config(running(append(changes, keys)...), `output "ids" { value = nonsensitive(module.cluster.rollout.account_key_ids) }`)
@@ -26,6 +26,7 @@ func TestARotationRetiresOlderServiceAccountKeys(t *testing.T) {
 			fixture.OK(t, err)
 			ids = append(ids, id)
 		}
+		fixture.Says(t, c.Module().OIDC.JWKS, ids...)
 		known := acctest.Output[[]string](c, "ids")
 		fixture.Equal(t, "the signer that the rollout knows", known[0], ids[0])
 		fixture.Equal(t, "the keys that the rollout knows", slices.Sorted(slices.Values(known)), slices.Sorted(slices.Values(ids)))
@@ -39,8 +40,13 @@ func TestARotationRetiresOlderServiceAccountKeys(t *testing.T) {
 	files := c.Module().Files["cp-1"]
 	fixture.SameSecret(t, "sa.key", files[pkiDir+"sa.key"], current.PEM())
 	fixture.Equal(t, "sa.pub", files[pkiDir+"sa.pub"], fixture.Must(pki.EncodePublicKeys(current.Public(), older.Public())))
-	fixture.Equal(t, "keys in trust", len(trusted(phase("trust"))), 3)
+
+	// As people do, this pastes the whole of sa.pub, with the signer's own key.
+	keys["service_account_public_keys"] = "[" + acctest.Quote(files[pkiDir+"sa.pub"]+oldest) + "]"
+	fixture.Equal(t, "keys with a public half", len(trusted()), 3)
+	fixture.Equal(t, "keys in trust", len(trusted(phase("trust"))), 4)
 	signing := trusted(phase("sign"))
-	fixture.Equal(t, "keys in sign", len(signing), 3)
+	fixture.Equal(t, "keys in sign", len(signing), 4)
 	fixture.Equal(t, "keys after finish", trusted(phase("finish")), signing[:1])
+	fixture.Equal(t, "keys back in sign", trusted(phase("sign")), signing)
 }

@@ -14,8 +14,8 @@ import (
 func TestCompactWorkers(t *testing.T) {
 	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
 		current := arguments{
-			"init_node": "null", "control_planes": `{ cp-1 = { addresses = ["192.0.2.11"] } }`,
-			"workers": `{ w-1 = { addresses = ["192.0.2.21"] }, w-2 = {} }`,
+			"control_planes": `{ cp-1 = { addresses = ["192.0.2.11"] } }`,
+			"workers":        `{ w-1 = { addresses = ["192.0.2.21"] }, w-2 = {} }`,
 		}
 		// change applies a plan that touches exactly these VMs.
 		change := func(to arguments, vms string) string {

@@ -112,7 +112,7 @@ func TestEverySnippetIsAnExampleOrAValidCommand(t *testing.T) {
 	}
 }
 
-const newRoots = "Warning: No running node will trust the new roots"
+const newRoots = "No running node will trust the new roots"
 
 func unaligned(hcl string) string { return strings.Join(strings.Fields(hcl), " ") }
 
@@ -140,13 +140,14 @@ func TestEveryExampleRuns(t *testing.T) {
 			}
 			c := acctest.New(t, tfrun.Terraform, "kubernetes")
 			c.Example(dir, files)
-			// An example of a running cluster begins on an empty state here, and is rightly told so.
-			applied := c.Apply()
-			if strings.Contains(unaligned(text("examples/"+dir+"/*.tf")), "init_node = null") {
-				fixture.Says(t, applied, newRoots)
-				applied = strings.ReplaceAll(applied, newRoots, "")
+			if !strings.Contains(unaligned(text("examples/"+dir+"/*.tf")), "init_node = null") {
+				fixture.Omits(t, c.Apply(), "Warning:")
+				return
 			}
-			fixture.Omits(t, applied, "Warning:")
+			// An example of a running cluster begins on an empty state here, and is rightly told so.
+			c.Refuses(newRoots)
+			c.ApplyAsRunning()
+			fixture.Omits(t, c.Settled(), "Warning:")
 		})
 	}
 }

@@ -62,11 +62,14 @@ func TestAControlPlaneBootsFromCAsInVault(t *testing.T) {
 				"control_planes": `{ cp-1 = { addresses = ["127.0.0.1"] } }`, "workers": "{}", "kubernetes_version": acctest.Quote(kubeadmVersion(t)),
 			}))
 			c.Env = slices.Concat(c.Env, vault.Env(), []string{"TF_LOG=TRACE", "TF_LOG_PATH=" + c.Dir + "/trace.log"})
+			if strings.HasPrefix(keys["cluster"], "vaultpki:") {
+				c.Refuses("from 365d to 32d", "`vault secrets tune -max-lease-ttl=8760h cluster`")
+				for mount := range keys {
+					vault.Write("sys/mounts/"+mount+"/tune", map[string]any{"max_lease_ttl": "8760h"})
+				}
+			}
 			plan := c.Plan()
 			said := c.Must("apply", acctest.PlanFile)
-			if strings.HasPrefix(keys["cluster"], "vaultpki:") {
-				fixture.Says(t, said, "cuts certificates short", "max_lease_ttl")
-			}
 			c.Settled()
 			fixture.Equal(t, "CA keys in state", caKeysInState(c), nil)
 			fixture.Says(t, c.Read("trace.log"), `issued apiserver certificate of "cp-1"`)
@@ -112,7 +115,7 @@ func TestARotationMovesAClusterIntoAStore(t *testing.T) {
 		apply := func(change arguments) string { use(change); return c.Must("apply", "-auto-approve") }
 		apply(nil)
 		use(arguments{"ca_key_uris": hclMap(map[string]string{"cluster": uris["cluster/1"]})})
-		c.Refuses("cluster/0 would get another key", "ca_rotation")
+		c.Refuses("refused for cluster/0", "would get another key", "ca_rotation")
 
 		apply(arguments{"ca_key_uris": hclMap(uris), "ca_rotation": `{ generation = 1, phase = "trust" }`})
 		use(arguments{"ca_rotation": `{ generation = 1, phase = "sign" }`})

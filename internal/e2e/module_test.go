@@ -13,6 +13,7 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/consumer"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/tfrun"
+	"github.com/k8spki/terraform-provider-k8spki/internal/kubeconfig"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 )
 
@@ -175,7 +176,13 @@ func TestTheModulePassesOnTheBundlesWarnings(t *testing.T) {
 		root := fixture.CA("company")
 		below := fixture.Sign(root, pki.CASpec("kubernetes", nil))
 		c.Config(cluster(arguments{"existing_cas": fmt.Sprintf("{ cluster = { cert_pem = %s, private_key_pem = %s } }", acctest.Quote(below.Certs.PEM()+root.Certs.PEM()), acctest.Quote(below.Key.PEM()))}))
-		fixture.Says(t, c.Apply(), "whatever that parent signs could log in")
+		fixture.Omits(t, c.Apply(), "Warning")
+		module := c.Module()
+		for _, node := range []string{"cp-1", "w-1"} {
+			fixture.Equal(t, "what "+node+" trusts", module.Files[node][pkiDir+"ca.crt"], below.Certs[:1].PEM())
+			fixture.Equal(t, "what its kubelet trusts", fixture.Must(kubeconfig.Parse(module.Files[node]["/etc/kubernetes/kubelet.conf"])).Trusted.PEM(), below.Certs[:1].PEM())
+		}
+		fixture.Says(t, module.Files["cp-1"][pkiDir+"apiserver.crt"], below.Certs[:1].PEM())
 	})
 }
 
@@ -229,7 +236,7 @@ func TestNodesOnePhaseApartTrustEachOther(t *testing.T) {
 			c.Config(cluster(arguments{"ca_rotation": rotation, "existing_cas": existing, "deliver_ca_keys": "true", "control_planes": `{ cp-1 = { addresses = ["192.0.2.11"] } }`}))
 		}
 		step := func(generation int, phase string) string {
-			return fmt.Sprintf("{ generation = %d, phase = %q }", generation, phase)
+			return fmt.Sprintf("{ generation = %d, phase = %q, new_keys_in_state = true }", generation, phase)
 		}
 		// distrusted lists the credentials among the files b that a node with the files a refuses.
 		distrusted := func(a, b map[string]string) []string {

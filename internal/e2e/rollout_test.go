@@ -73,7 +73,8 @@ func siteNames() map[string]string {
 func rolledOut(module, resource arguments) string {
 	cluster := arguments{
 		"source": "MODULE", "cluster_name": `"prod"`, "endpoint": `"api.example.com"`, "init_node": "null",
-		"control_planes": `{ cp-1 = { addresses = ["192.0.2.11"] } }`, "workers": `{ w-1 = { addresses = ["192.0.2.21"] } }`,
+		"allow_trust_change": "true", // the first apply makes the roots of a cluster that runs already
+		"control_planes":     `{ cp-1 = { addresses = ["192.0.2.11"] } }`, "workers": `{ w-1 = { addresses = ["192.0.2.21"] } }`,
 	}
 	all := arguments{
 		"cluster": "module.cluster.rollout",
@@ -291,7 +292,8 @@ func TestTheRolloutExamples(t *testing.T) {
 	c := acctest.New(t, tfrun.Terraform)
 	s := newSite(t, c, map[string]string{"10.0.0.11": "cp-1", "10.0.0.12": "cp-2", "10.0.0.13": "cp-3", "10.0.0.21": "worker-1"})
 	c.Example("rollout", map[string]string{"provider.tf": text("examples/provider/provider.tf")})
-	c.Apply()
+	c.ApplyAsRunning()
+	c.Settled()
 	fixture.Equal(t, "deliveries", s.Deliveries(), []string{"cp-1", "cp-2", "cp-3", "worker-1"})
 
 	c = acctest.New(t, tfrun.Terraform)

@@ -37,10 +37,11 @@ func values(c *acctest.Case, step int) map[string][]string {
 			"{}", existing("etcd", fixture.CA("etcd-ca")), existing(signer, fixture.CA("kubernetes")),
 			existing(signer, pki.Pair{Certs: fixture.Must(pki.ParseCAs(own.Cert)), Key: fixture.Must(pki.ParseKey(own.Key))}),
 		},
-		"service_account_key_pem": {"null", acctest.Quote(fixture.Key().PEM()), acctest.Quote(c.Module().AccountKey.Private)},
-		"key_algorithm":           {"null", `"ECDSA-P384"`, `"ECDSA-P256"`},
-		"ca_validity_period":      {"null", `"20y"`, `"2y"`},
-		"allow_trust_change":      toggle, "deletion_protection": toggle, "deliver_ca_keys": toggle, "issue_on_node": toggle, "compact_workers": toggle,
+		"service_account_key_pem":     {"null", acctest.Quote(fixture.Key().PEM()), acctest.Quote(c.Module().AccountKey.Private)},
+		"service_account_public_keys": {"[]"},
+		"key_algorithm":               {"null", `"ECDSA-P384"`, `"ECDSA-P256"`},
+		"ca_validity_period":          {"null", `"20y"`, `"2y"`},
+		"allow_trust_change":          toggle, "deletion_protection": toggle, "deliver_ca_keys": toggle, "issue_on_node": toggle, "compact_workers": toggle,
 		// Keys from elsewhere meet the same guard as existing_cas; keystore_test.go tries them.
 		"ca_key_uris": {"{}"}, "signing_keys": {"{}"},
 		// A running cluster keeps these; layouts_test.go tries them.

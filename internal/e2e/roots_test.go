@@ -17,10 +17,10 @@ const (
 	theVM         = "terraform_data.vm"
 )
 
-// running is the smallest cluster that counts as running, and a VM that gets its files.
+// running is the smallest cluster, and a VM that gets its files.
 // With issue_on_node those hold the roots alone, and so depend on the least.
 func running(changes ...arguments) string {
-	base := arguments{"init_node": "null", "control_planes": `{ cp-1 = { addresses = ["192.0.2.11"] } }`, "workers": "{}", "issue_on_node": "true"}
+	base := arguments{"control_planes": `{ cp-1 = { addresses = ["192.0.2.11"] } }`, "workers": "{}", "issue_on_node": "true"}
 	return cluster(append([]arguments{base}, changes...)...) + `resource "terraform_data" "vm" { triggers_replace = module.cluster.files["cp-1"] }`
 }
 
@@ -38,10 +38,11 @@ func rootsOf(c *acctest.Case) map[string]string {
 	return roots
 }
 
+// init_node stays set throughout, as it does for everyone who stops after the first apply.
 func TestARunningClusterKeepsItsRoots(t *testing.T) {
 	acctest.EachWithOldest(t, func(t *testing.T, c *acctest.Case) {
 		c.Config(running())
-		fixture.Says(t, c.Must("apply", "-auto-approve"), "No running node will trust the new roots", "the state may be lost")
+		c.Must("apply", "-auto-approve")
 		roots := rootsOf(c)
 
 		c.Config(running(arguments{"key_algorithm": `"ECDSA-P384"`, "ca_validity_period": `"20y"`}))
@@ -57,7 +58,7 @@ func TestARunningClusterKeepsItsRoots(t *testing.T) {
 		}
 		refused(arguments{"existing_cas": existing("etcd", fixture.CA("etcd-ca"))}, "etcd/0 would get another key", "-target="+theVM)
 		refused(arguments{"existing_cas": existing("cluster", fixture.CAWithKey("renamed", key))}, `would become "CN=renamed"`)
-		refused(arguments{"service_account_key_pem": acctest.Quote(fixture.Key().PEM())}, "service-account/0 would get another key")
+		refused(arguments{"service_account_key_pem": acctest.Quote(fixture.Key().PEM())}, "refused for service-account/0")
 		refused(nil, `CA "kubernetes"`, "-replace="+theClusterCA, "-target="+theClusterCA)
 		refused(nil, "service-account key", "-replace="+theAccountKey)
 
@@ -71,11 +72,15 @@ func TestARunningClusterKeepsItsRoots(t *testing.T) {
 		c.Config(running(arguments{"existing_cas": moved}))
 		c.Must("apply", "-auto-approve")
 		fixture.Equal(t, "roots after a move to existing_cas", rootsOf(c), roots)
-		refused(nil, "cluster/0 would get a key that is not known")
+		refused(nil, "put that entry back")
 
 		c.Must("taint", theAccountKey)
-		refused(arguments{"existing_cas": moved}, "service-account/0 would get a key that is not known")
+		refused(arguments{"existing_cas": moved}, "terraform untaint", "-target="+theAccountKey)
 		c.Must("plan", "-destroy")
+		c.Must("untaint", theAccountKey)
+		c.Config(running(arguments{"existing_cas": moved}))
+		c.Settled()
+		c.Must("taint", theAccountKey)
 		c.Config(running(arguments{"allow_trust_change": "true"}))
 		fixture.Says(t, c.Apply(), "Running nodes lose their roots of trust", "cluster/0", "service-account/0")
 		c.Config(running())
@@ -89,7 +94,16 @@ func TestRenamingOrRemovingTheModule(t *testing.T) {
 		c.Config(running())
 		c.Must("apply", "-auto-approve")
 		c.Config(renamed(running()))
-		fixture.Says(t, c.Must("plan"), "Running nodes lose their roots of trust", "moved block", "No running node will trust the new roots")
+		c.Refuses("A root of trust would be lost", "add a moved block")
+		c.Config(renamed(running(arguments{"init_node": "null"})))
+		c.Refuses(newRoots, "add a moved block", "The state is lost")
+
+		state := c.Read(acctest.StateFile)
+		c.Config("")
+		c.Refuses("A root of trust would be lost", "`terraform apply -refresh=false`")
+		c.Must("apply", "-auto-approve", "-refresh=false")
+		fixture.Equal(t, "the keys that were given up on purpose", c.Attributes("private_key_pem"), map[string]string{})
+		c.File(acctest.StateFile, state)
 
 		protected := running(arguments{"deletion_protection": "true"})
 		c.Config(protected)
@@ -101,7 +115,7 @@ func TestRenamingOrRemovingTheModule(t *testing.T) {
 		c.Refuses("Refused by deletion_protection", "moved block")
 		c.Config(renamed(running()), "moved {\n from = module.cluster\n to = module.prod\n}")
 		c.Plan().Does(acctest.Actions{"module.prod.k8spki_roots.this": "update"}).Apply()
-		fixture.Says(t, c.Must("destroy", "-auto-approve"), "Running nodes lose their roots of trust")
+		fixture.Says(t, c.Must("destroy", "-auto-approve"), "Destroying a private key for good")
 	})
 }
 

@@ -102,7 +102,7 @@ func (u *unlucky) getsAnOldStateBack() {
 	u.Must("apply", "-auto-approve", workersCertificate)
 	u.workerHas(u.Module())
 	u.losesTheState()
-	fixture.Says(u.t, u.Must("plan"), newRoots)
+	u.Refuses(newRoots)
 	u.follows("From a copy", 0)
 	u.workerHas(old)
 }
@@ -188,7 +188,7 @@ func replacesAControlPlane(t *testing.T, admin acctest.Kubeconfig) {
 		"test_override.tf": block(arguments{"control_planes": `{ for i in [1, 2, 3] : "cp-${i}" => { addresses = ["127.0.0.1${i}"] } }`}),
 		"admin.conf":       string(fixture.Must(os.ReadFile(string(admin)))),
 	})
-	o.Must("apply", "-auto-approve")
+	o.ApplyAsRunning()
 	module := o.Module()
 	var members []*controlplane.Node
 	for _, address := range []string{"127.0.0.11", "127.0.0.12", "127.0.0.13"} {
@@ -222,7 +222,6 @@ func TestTheRunbookForALeakLeavesNoOldSecret(t *testing.T) {
 	o.Must("apply", "-auto-approve")
 	forged, keys := forge(o.Module()), slices.Collect(maps.Values(o.Attributes("private_key_pem")))
 	token := o.Attribute(`module.cluster.k8spki_bootstrap_token.pool["general"]`, "token")
-	o.Must("apply", "-auto-approve", strings.NewReplacer("'", "", "NAME", "general").Replace(captures("`(-replace='.*?')`", text(runbooks))[0]))
 	for _, phase := range []string{"trust", "sign", "finish"} {
 		inputs["ca_rotation"] = fmt.Sprintf("{ generation = 1, phase = %q }", phase)
 		o.Config(rolledOut(inputs, nil))
@@ -245,7 +244,7 @@ func TestTheRunbookForALostStateKeepsCAsWhoseKeysExist(t *testing.T) {
 	t.Parallel()
 	recovers := func(t *testing.T, provider string, before, after arguments, ca string) {
 		o := newOperator(t)
-		o.Config(provider, cluster(before, arguments{"init_node": "null", "ca_rotation": `{ generation = 1, phase = "sign" }`}))
+		o.Config(provider, cluster(before, arguments{"ca_rotation": `{ generation = 1, phase = "sign" }`}))
 		o.Must("apply", "-auto-approve")
 		old := o.Module()
 		node := o.place(old, "cp-1", "")

@@ -62,3 +62,12 @@ func (i Issuer) Paths() Paths {
 	}
 	return paths
 }
+
+// WithoutIssuers leaves out the CAs that stand above the first certificate. A component trusts
+// every CA in its file for clients, so with those it would let in whatever they sign.
+func (c Certificates) WithoutIssuers() Certificates {
+	above := slices.Concat(Issuer{Certs: c}.Paths()...)
+	return slices.DeleteFunc(slices.Clone(c), func(cert *x509.Certificate) bool {
+		return !SameKey(cert.PublicKey, c[0].PublicKey) && slices.ContainsFunc(above, func(ca *x509.Certificate) bool { return SameCA(ca, cert) })
+	})
+}

@@ -38,7 +38,7 @@ func (p Path) checkTime(now time.Time) error {
 			return fmt.Errorf("CA %s is not valid until %s; check this machine's clock, or wait until then", Name(ca), ca.NotBefore.Format(time.RFC3339))
 		case now.Before(ca.NotAfter):
 		case i == 0:
-			return fmt.Errorf("CA %s expired on %s and issues nothing; renew it first (a k8spki_ca with keep_key = true renews without changing any node's trust)",
+			return fmt.Errorf("CA %s expired on %s and issues nothing; renew it first (a k8spki_ca renews without changing any node's trust)",
 				Name(ca), ca.NotAfter.Format(time.RFC3339))
 		default:
 			return fmt.Errorf("CA %s expired on %s, so CA %s below it issues nothing; put its renewed certificate in its place, or leave it out if no verifier relies on it",

@@ -81,7 +81,7 @@ func TestAKeyOfOnesOwn(t *testing.T) {
 func TestIntermediates(t *testing.T) {
 	acctest.Each(t, func(t *testing.T, c *testCase) {
 		const root = "k8spki_ca.root"
-		roots := resource("ca", "root", "common_name = \"Zürich 根\"\nkeep_key = true") + resource("ca", "other", `common_name = "other"`)
+		roots := resource("ca", "root", "common_name = \"Zürich 根\"\nkeep_key = true") + resource("ca", "other", "common_name = \"other\"\nkeep_key = false")
 		c.Config(roots, ca("keep_key = true\nca = k8spki_ca.root"), leaf(""))
 		fixture.Omits(t, c.Apply(), "Warning")
 		fixture.Equal(t, "the leaf's file", c.Attribute(theLeaf, "cert_pem"), pki.Certificates{c.Cert(theLeaf), c.Cert(theCA)}.PEM())

@@ -123,7 +123,7 @@ func TestDamageInState(t *testing.T) {
 		// Two ways out: the key from a backup, and starting over on purpose.
 		backup, before := c.Attribute(theCA, "private_key_pem"), c.Attributes("serial_number")
 		c.Damage(theCA, "private_key_pem", "garbage")
-		c.Config(ca("keep_key = true\nprivate_key_pem = "+acctest.Quote(backup)), leaf(""), config(server+admin))
+		c.Config(ca("keep_key = true\nprivate_key_pem = "+acctest.Quote(backup)), accountKey, leaf(""), config(server+admin))
 		c.Apply()
 		fixture.Equal(t, "serials", c.Attributes("serial_number"), before)
 		c.Damage(theCA, "cert_pem", "garbage")

@@ -51,6 +51,5 @@ func (m *shortLivedModel) compute(ctx context.Context, env environment, r *repor
 	if material, err := credential.Issue(w, nil, now); r.checkBlamed(err) {
 		m.publish(w, material, r)
 		m.setSpan(material.Span)
-		r.addWarning(material.Warning)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"crypto"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
@@ -24,7 +25,8 @@ const (
 type environment struct {
 	clock Clock
 	// stores is nil while the provider's settings are not known.
-	stores *atomic.Pointer[keystore.Stores]
+	stores    *atomic.Pointer[keystore.Stores]
+	refreshed *refreshLog
 }
 
 // storeKey is the argument by which a resource's own key is in a store.
@@ -70,17 +72,33 @@ func (e environment) openKeys(ctx context.Context, w *credential.Wanted, stored 
 	if w.IssuerURI == "" {
 		return
 	}
-	var pin crypto.PublicKey
-	if w.Issuer.Certs != nil {
-		pin = w.Issuer.Certs[0].PublicKey
-	}
-	key, err := e.open(ctx, w.IssuerURI, pin)
+	key, err := e.openIssuer(ctx, *w)
 	if err == nil && w.Kind == credential.CA {
 		err = key.RefusesCAs
 	}
 	if r.checkStore(issuerURIArgument, err) {
 		w.Issuer = &pki.Issuer{Certs: w.Issuer.Certs, Authority: key.Authority}
 	}
+}
+
+func (e environment) openIssuer(ctx context.Context, w credential.Wanted) (keystore.Key, error) {
+	var pin crypto.PublicKey
+	if w.Issuer.Certs != nil {
+		pin = w.Issuer.Certs[0].PublicKey
+	}
+	return e.open(ctx, w.IssuerURI, pin)
+}
+
+// checkIssuerGives refuses, in the plan, a life that an issuer in a store would cut short.
+func (e environment) checkIssuerGives(ctx context.Context, w credential.Wanted, life time.Duration, r *report) {
+	if w.IssuerURI == "" || life <= 0 {
+		return
+	}
+	key, err := e.openIssuer(ctx, w)
+	if err == nil {
+		err = key.CheckLife(life)
+	}
+	r.checkStore(issuerURIArgument, err)
 }
 
 // openOwnKey stays with the version that is stored. Only another URI may mean another key.
@@ -114,7 +132,7 @@ func (e environment) open(ctx context.Context, text string, pin crypto.PublicKey
 func (r *report) checkStore(attribute string, err error) bool {
 	if err != nil {
 		r.AddAttributeError(attributePath(attribute), "Cannot use the key in "+attribute, err.Error()+".\n\n"+
-			"Nothing was changed for this resource. If this is a destroy, add -refresh=false: that needs no store.")
+			"Nothing was changed for this resource. "+destroyAdvice)
 	}
 	return err == nil
 }

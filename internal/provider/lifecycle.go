@@ -99,19 +99,19 @@ func (lifecycle[M, P]) publish(m P, wanted credential.Wanted, material credentia
 // Create makes a new credential. It also serves as the second half of a replacement.
 func (l lifecycle[M, P]) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	resp.Diagnostics = l.issue(ctx, req.Plan, req.Config, nil, &resp.State, resp.Private)
+	resp.Diagnostics.Append(l.markSoleKey(ctx, req.Config, resp.State, resp.Private)...)
 }
 
 // Update carries out what the plan decided, without asking the clock again: a plan with
 // nothing unknown keeps the credential, and any other renews it in place.
 func (l lifecycle[M, P]) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	var r report
 	if req.Plan.Raw.IsFullyKnown() {
 		resp.State.Raw = req.Plan.Raw
-		return
-	}
-	var r report
-	if stored := l.readStored(ctx, req.State, req.Private, &r); !r.HasError() {
+	} else if stored := l.readStored(ctx, req.State, req.Private, &r); !r.HasError() {
 		r.Append(l.issue(ctx, req.Plan, req.Config, stored, &resp.State, resp.Private)...)
 	}
+	r.Append(l.markSoleKey(ctx, req.Config, resp.State, resp.Private)...)
 	resp.Diagnostics = r.Diagnostics
 }
 
@@ -136,15 +136,16 @@ func (l lifecycle[M, P]) issue(ctx context.Context, plan tfsdk.Plan, config tfsd
 		r.Append(recordRefresh(ctx, private, now)...)
 		r.Append(next.Set(ctx, m)...)
 	}
-	// The plan has given every other warning already.
-	result := report{r.Errors()}
-	result.addWarning(material.Warning)
-	return result.Diagnostics
+	// The plan has given its warnings already.
+	return r.Errors()
 }
 
 func (l lifecycle[M, P]) Read(ctx context.Context, _ resource.ReadRequest, resp *resource.ReadResponse) {
 	if _, expires := any(P(new(M))).(expiringModel); expires {
 		refreshReady(ctx, resp, l.clock())
+	}
+	if _, isRoot := any(P(new(M))).(rootModel); isRoot {
+		l.refreshed.record(resp.State.Raw)
 	}
 }
 

@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -18,7 +19,7 @@ func (l lifecycle[M, P]) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	if req.Plan.Raw.IsNull() {
 		if root, isRoot := any(P(new(M))).(rootModel); isRoot && stored != nil {
 			r.Append(req.State.Get(ctx, root)...)
-			planRootDeletion(root, *stored, &r)
+			planRootDeletion(root, *stored, getPrivate[bool](ctx, req.Private, soleKeyMark) && l.refreshed.has(req.State.Raw), &r)
 		}
 		return
 	}
@@ -50,8 +51,9 @@ func (l lifecycle[M, P]) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 		if decision = credential.Decide(wanted, stored, now); decision.Action == credential.Keep && decision.Refusals == nil {
 			plan(decision.Material, stored.RefreshedAt)
 		}
+		l.checkIssuerGives(ctx, wanted, decision.LifeToAsk(wanted, stored, now), &r)
 	}
-	r.addDecision(decision)
+	r.addDecision(withDestroyAdvice(decision))
 	if root, isRoot := any(m).(rootModel); isRoot && !r.HasError() {
 		planRoot(ctx, root, wanted, stored, decision, resp.Private, &r)
 	}
@@ -70,6 +72,16 @@ func (l lifecycle[M, P]) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 			resp.RequiresReplace.Append(attributePath(attribute))
 		}
 	}
+}
+
+// withDestroyAdvice is for refusals that time alone can bring about, such as that of an expired CA.
+func withDestroyAdvice(d credential.Decision) credential.Decision {
+	for i, refusal := range d.Refusals {
+		if refusal.Arguments[0] != protectionArgument {
+			d.Refusals[i].Text += ".\n\n" + strings.TrimSuffix(destroyAdvice, ".")
+		}
+	}
+	return d
 }
 
 func otherChange(planned, prior tftypes.Value) credential.OtherChange {

@@ -21,6 +21,7 @@ func partsAttributes() attributes {
 		"ca_keys":                     secretMap(mapArgument("CA keys, keyed like `ca_certs`. A key is delivered only where it is named here.")),
 		"service_account_key_pem":     secret(argument("The key that signs service-account tokens. Its public half is always delivered with it, and so are those of older private keys that follow it.")),
 		"service_account_public_keys": listArgument("Further public keys whose tokens are accepted, during a rotation."),
+		"allow_shared_cas":            schema.BoolAttribute{Optional: true, MarkdownDescription: "Only warn if the front-proxy CA is the cluster CA, for a running cluster that is so already. Default `false`."},
 		"certificates": schema.ListNestedAttribute{
 			Optional: true, Sensitive: true, MarkdownDescription: "Leaves, one for each profile. Whole `k8spki_leaf_cert` resources fit.",
 			NestedObject: schema.NestedAttributeObject{Attributes: merge(mistakesFor("cert_pem", "cert"), mistakesFor("private_key_pem", "private_key"), placeMistake(), attributes{
@@ -49,6 +50,7 @@ type partsModel struct {
 	CAKeys                   types.Map    `tfsdk:"ca_keys"`
 	ServiceAccountKey        types.String `tfsdk:"service_account_key_pem"`
 	ServiceAccountPublicKeys types.List   `tfsdk:"service_account_public_keys"`
+	AllowSharedCAs           types.Bool   `tfsdk:"allow_shared_cas"`
 	Certificates             types.List   `tfsdk:"certificates"`
 	Kubeconfigs              types.List   `tfsdk:"kubeconfigs"`
 }
@@ -56,6 +58,7 @@ type partsModel struct {
 func (m *partsModel) parts() bundle.Parts {
 	parts := bundle.Parts{
 		Etcd:              m.Etcd.ValueString(),
+		AllowSharedCAs:    m.AllowSharedCAs.ValueBool() || m.AllowSharedCAs.IsUnknown(),
 		CACerts:           entries(m.CACerts),
 		CAKeys:            entries(m.CAKeys),
 		ServiceAccountKey: m.ServiceAccountKey.ValueString(),

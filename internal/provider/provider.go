@@ -39,6 +39,8 @@ type k8spki struct {
 	// stores is nil until Configure has run, and while a setting is unknown.
 	stores   atomic.Pointer[keystore.Stores]
 	firstTry pinHandover
+	// refreshed begins anew with each Configure.
+	refreshed refreshLog
 }
 
 var (
@@ -64,15 +66,18 @@ func (p *k8spki) Configure(ctx context.Context, req provider.ConfigureRequest, r
 		stores = keystore.New(settings)
 	}
 	p.stores.Store(stores)
+	p.refreshed.clear()
 }
 
-func (p *k8spki) environment() environment { return environment{clock: p.clock, stores: &p.stores} }
+func (p *k8spki) environment() environment {
+	return environment{clock: p.clock, stores: &p.stores, refreshed: &p.refreshed}
+}
 
 func (p *k8spki) Resources(context.Context) []func() resource.Resource {
 	return constructors(
 		newCA(p.environment()), newLeafCert(p.environment()), newKubeconfig(p.environment()), newServiceAccountKey(p.environment()),
 		newBootstrapToken(p.environment()), newCertRequest(p.environment()), newWorkerCerts(p.environment()),
-		newRollout(p.clock, &p.firstTry), newRotation(), newRoots(), newLayout(),
+		newRollout(p.clock, &p.firstTry), newRotation(), newRoots(p.environment()), newLayout(),
 	)
 }
 

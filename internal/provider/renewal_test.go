@@ -77,7 +77,13 @@ func TestWithoutAutoRenewACredentialRunsOut(t *testing.T) {
 		c.Clock.Advance(8 * day)
 		fixture.Says(t, c.Settled("-refresh=false"), `Not renewing kubeconfig of "zoe"`, "it expired at", "auto_renew is false")
 		fixture.Says(t, c.Apply("-refresh-only"), "The alarm rings")
-		c.Config(ca(""), config(colleague))
+
+		ended := c.Attribute(theConfig, "cert_pem")
+		renewedCA := ca(`validity_period = "20y"`)
+		c.Config(renewedCA, config(colleague+"auto_renew = false"))
+		c.Plan().Does(actions{theCA: "update", theConfig: "update"}, "auto_renew is false").Apply()
+		fixture.Equal(t, "the certificate after its CA's renewal", c.Attribute(theConfig, "cert_pem"), ended)
+		c.Config(renewedCA, config(colleague))
 		c.Plan().Does(actions{theConfig: "replace"}).Apply()
 	})
 }

@@ -65,12 +65,6 @@ func (r *report) addDecision(d credential.Decision) {
 		r.AddAttributeError(attributePath(attribute), cmp.Or(refusal.Summary, "Invalid "+attribute), refusal.Text+".")
 	}
 	for _, warning := range d.Warnings {
-		r.addWarning(&warning)
-	}
-}
-
-func (r *report) addWarning(warning *credential.Message) {
-	if warning != nil {
 		r.AddWarning(warning.Summary, warning.Text)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/credential"
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/manifest"
+	"github.com/k8spki/terraform-provider-k8spki/internal/renewal"
 	"github.com/k8spki/terraform-provider-k8spki/internal/token"
 )
 
@@ -18,6 +19,8 @@ func newBootstrapToken(env environment) resource.Resource {
 		Attributes: merge(timingAttributes(tokenDefaults()), attributes{
 			"description":     argument("Shown by `kubeadm token list`."),
 			"groups":          listArgument("Groups of those who log in with it; each begins with `system:bootstrappers:`. Default `" + token.DefaultBootstrapGroup + "`."),
+			"generation":      schema.Int64Attribute{Optional: true, MarkdownDescription: "Another number replaces the token. The cluster module changes it in a rotation."},
+			"leaves":          strict(leavesDeclaration()),
 			"token":           secret(output("The token, as `kubeadm join` takes it.")),
 			"token_id":        output("The token's public part."),
 			"secret_name":     output("The name of its Secret, whose type is `" + token.BootstrapSecretType + "`."),
@@ -27,14 +30,24 @@ func newBootstrapToken(env environment) resource.Resource {
 	})
 }
 
+func leavesDeclaration() schema.Attribute {
+	return schema.SingleNestedAttribute{
+		Optional: true, WriteOnly: true,
+		MarkdownDescription: "While `validity_period` is unset, the token lives as long as these certificates and renews with them. One of the default life is kept until it is due.",
+		Attributes:          attributes{"validity_period": writeOnlyText("As a leaf's."), "early_renewal": writeOnlyText("As a leaf's.")},
+	}
+}
+
 type bootstrapTokenModel struct {
-	Description    types.String `tfsdk:"description"`
-	Groups         types.List   `tfsdk:"groups"`
-	Token          types.String `tfsdk:"token"`
-	TokenID        types.String `tfsdk:"token_id"`
-	SecretName     types.String `tfsdk:"secret_name"`
-	SecretData     types.Map    `tfsdk:"secret_data"`
-	SecretManifest types.String `tfsdk:"secret_manifest"`
+	Description    types.String  `tfsdk:"description"`
+	Groups         types.List    `tfsdk:"groups"`
+	Generation     types.Int64   `tfsdk:"generation"`
+	Leaves         types.Dynamic `tfsdk:"leaves"`
+	Token          types.String  `tfsdk:"token"`
+	TokenID        types.String  `tfsdk:"token_id"`
+	SecretName     types.String  `tfsdk:"secret_name"`
+	SecretData     types.Map     `tfsdk:"secret_data"`
+	SecretManifest types.String  `tfsdk:"secret_manifest"`
 	timing
 }
 
@@ -49,7 +62,18 @@ func (m *bootstrapTokenModel) groups() (known []string, pending bool) {
 
 func (m *bootstrapTokenModel) wanted(r *report) credential.Wanted {
 	w := credential.Wanted{Kind: credential.BootstrapToken, Title: "bootstrap token"}
-	m.wantTiming(&w, tokenDefaults(), r)
+	w.Generation = input.Maybe[int64]{Value: m.Generation.ValueInt64(), Unknown: m.Generation.IsUnknown()}
+	times, leaves := m.timing, readStrictly[types.Object](r, "leaves", leavesDeclaration(), m.Leaves)
+	if w.InheritsLife = m.ValidityPeriod.IsNull() && !leaves.IsNull(); w.InheritsLife {
+		if times.ValidityPeriod = childString(leaves, "validity_period"); times.ValidityPeriod.IsNull() {
+			times.ValidityPeriod = types.StringValue(renewal.FormatDuration(leafDefaults().Life))
+		}
+		if times.EarlyRenewal.IsNull() {
+			times.EarlyRenewal = childString(leaves, "early_renewal")
+		}
+		w.Policy.MayBeCut = true // the leaves' window may cover all of a token of the default life
+	}
+	times.wantTiming(&w, tokenDefaults(), r)
 	groups, _ := m.groups()
 	for _, group := range groups {
 		r.check("groups", token.CheckBootstrapGroup(group))
@@ -58,7 +82,7 @@ func (m *bootstrapTokenModel) wanted(r *report) credential.Wanted {
 }
 
 func (m *bootstrapTokenModel) stored() credential.Stored {
-	return m.withTimes(credential.Stored{Token: optional(m.Token)})
+	return m.withTimes(credential.Stored{Token: optional(m.Token), Generation: m.Generation.ValueInt64()})
 }
 
 func (m *bootstrapTokenModel) publish(_ credential.Wanted, material credential.Material, r *report) {

@@ -34,7 +34,7 @@ func caSchema() schema.Schema {
 	parent.Required, parent.Optional = false, true
 	return schema.Schema{
 		Version:             1,
-		MarkdownDescription: "A certificate authority: a root, or with `ca` an intermediate. Set `keep_key = true` for any CA that a cluster trusts.",
+		MarkdownDescription: "A certificate authority: a root, or with `ca` an intermediate. It renews in place, with the same key.",
 		Attributes: merge(rootKeyAttributes(pki.Algorithms(), pki.ECDSAP256, "The public key. It stays known in the plan of a renewal in place."),
 			timingAttributes(caDefaults()),
 			certificateAttributes("The CA's own certificate, without its parents."), attributes{
@@ -45,7 +45,7 @@ func caSchema() schema.Schema {
 				"ca":           parent,
 				"keep_key": schema.BoolAttribute{Optional: true, MarkdownDescription: "Renew in place, with the same key, subject bytes and key identifier, " +
 					"so that old and new certificates verify against old and new CA alike. Only `-replace`, or another key or algorithm, then makes a new key. " +
-					"Default `true` with `key_uri`, and otherwise `false`: a renewal replaces the CA, and with it every node's trust."},
+					"Default `true`. With `false` a renewal replaces the CA, and with it every node's trust."},
 			}),
 	}
 }
@@ -96,9 +96,7 @@ func (m *caModel) wanted(r *report) credential.Wanted {
 	return w
 }
 
-func (m *caModel) keepsKey() bool {
-	return m.KeepKey.ValueBool() || m.KeepKey.IsNull() && !m.KeyURI.IsNull()
-}
+func (m *caModel) keepsKey() bool { return m.KeepKey.ValueBool() || m.KeepKey.IsNull() }
 
 func (m *caModel) validateAsWritten(r *report) { requireIssuerKey(r, m.CA) }
 

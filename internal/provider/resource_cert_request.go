@@ -67,4 +67,4 @@ func (m *certRequestModel) rootName() string {
 	return m.title()
 }
 
-func (*certRequestModel) inUse() bool { return false }
+func (*certRequestModel) guard() (inUse types.Bool, guard *guardModel) { return types.BoolNull(), nil }

@@ -10,19 +10,23 @@ import (
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"github.com/k8spki/terraform-provider-k8spki/internal/cluster"
 	"github.com/k8spki/terraform-provider-k8spki/internal/credential"
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 )
 
 // rootsResource remembers which roots of trust a cluster has, wherever their keys come from.
-type rootsResource struct{}
+type rootsResource struct{ environment }
 
-func newRoots() resource.Resource { return rootsResource{} }
+func newRoots(env environment) resource.Resource { return rootsResource{env} }
 
 type rootsModel struct {
 	Roots            types.Dynamic `tfsdk:"roots"`
@@ -31,6 +35,7 @@ type rootsModel struct {
 	Protected        types.Bool    `tfsdk:"deletion_protection"`
 	KeyHashes        types.Map     `tfsdk:"key_hashes"`
 	Subjects         types.Map     `tfsdk:"subjects"`
+	rootsMemory
 	guardModel
 }
 
@@ -40,28 +45,38 @@ func (rootsResource) Metadata(_ context.Context, _ resource.MetadataRequest, res
 
 func (rootsResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	resp.Schema = schema.Schema{
+		Version: 1,
 		MarkdownDescription: "Remembers a cluster's roots of trust, which are its CAs' keys and its service-account key, and stops a plan that would give running nodes others. " +
 			"It stores no key. The cluster module has one; with resources of your own, let whatever reaches a node depend on it, so that `-target` cannot leave it out.",
-		Attributes: merge(guardAttributes(), protectionAttribute("Refuses a plan that destroys or removes the resource, instead of warning."), attributes{
+		Attributes: merge(guardAttributes(), rootsMemoryAttributes(), protectionAttribute("Refuses `terraform destroy` too. A plan that merely lacks the resource is always refused."), attributes{
 			"roots":              strict(rootsDeclaration()),
-			"running":            schema.BoolAttribute{Required: true, MarkdownDescription: "Whether nodes run that hold these roots. Until then any change passes."},
-			"allow_trust_change": schema.BoolAttribute{Optional: true, MarkdownDescription: "Turns the refusal of a change into a warning. Default `false`."},
+			"running":            schema.BoolAttribute{Required: true, MarkdownDescription: "Whether nodes run already. If so, a first plan warns of each root that it makes. A root that is recorded is guarded either way."},
+			"allow_trust_change": writeOnlyFlag("Turns the refusal of a change into a warning. Default `false`."),
 			"key_hashes":         mapOutput("By root: `sha256:` and the hash of its public key. Those of older service-account keys follow, after spaces."),
 			"subjects":           mapOutput("By root: a CA's subject, or else the empty string."),
 		}),
 	}
 }
 
+// UpgradeState drops allow_trust_change, which format 0 stored. Today's schema reads that format.
+func (c rootsResource) UpgradeState(ctx context.Context) map[int64]resource.StateUpgrader {
+	var today resource.SchemaResponse
+	c.Schema(ctx, resource.SchemaRequest{}, &today)
+	return map[int64]resource.StateUpgrader{0: {PriorSchema: &today.Schema, StateUpgrader: func(_ context.Context, req resource.UpgradeStateRequest, resp *resource.UpgradeStateResponse) {
+		resp.State.Raw = withoutWriteOnly(req.State.Raw, today.Schema.Attributes)
+	}}}
+}
+
 func rootsDeclaration() schema.Attribute {
-	part := func(description string) schema.StringAttribute {
-		return schema.StringAttribute{Optional: true, WriteOnly: true, MarkdownDescription: description}
-	}
 	return schema.MapNestedAttribute{
 		Required: true, WriteOnly: true, Sensitive: true,
 		MarkdownDescription: "The roots, keyed `PURPOSE` or `PURPOSE/GENERATION`. A generation may come or go while another of its purpose stays. " +
 			"A whole `k8spki_ca` or `k8spki_service_account_key` fits, and any one known part is enough to tell the key.",
 		NestedObject: schema.NestedAttributeObject{Attributes: attributes{
-			"cert_pem": part("A CA's certificate."), "public_key_pem": part("The public key."), "private_key_pem": part("The private key."),
+			"cert_pem": writeOnlyText("A CA's certificate."), "public_key_pem": writeOnlyText("The public key."), "private_key_pem": writeOnlyText("The private key."),
+			keyURIArgument:    writeOnlyText("With `module`: the key in a key store."),
+			"signing_key_pem": writeOnlyText("With `module`: its entry in `signing_keys`."),
+			"own":             writeOnlyFlag("With `module`: whether a resource of the module holds the root."),
 		}},
 	}
 }
@@ -79,12 +94,9 @@ func (m *rootsModel) wanted(r *report) credential.Roots {
 		if err != nil {
 			r.refuse("roots", "%s: %w", input.Quote(name), err)
 		}
-		roots[name], hashes[name], subjects[name] = root, types.StringValue(strings.Join(append([]string{root.KeyHash}, root.Further...), " ")), types.StringValue(root.Subject)
-		if root.KeyHash == "" {
+		roots[name], hashes[name], subjects[name] = root, types.StringValue(strings.Join(append([]string{root.KeyHash.Value}, root.Further...), " ")), plannedText(root.Subject)
+		if root.KeyHash.Unknown {
 			hashes[name] = types.StringUnknown()
-		}
-		if childString(object, "cert_pem").IsUnknown() {
-			subjects[name] = types.StringUnknown()
 		}
 	}
 	m.KeyHashes, m.Subjects = types.MapValueMust(types.StringType, hashes), types.MapValueMust(types.StringType, subjects)
@@ -93,12 +105,17 @@ func (m *rootsModel) wanted(r *report) credential.Roots {
 
 func readRoot(object types.Object) (root credential.Root, err error) {
 	cert, public, private := childString(object, "cert_pem"), childString(object, "public_key_pem"), childString(object, "private_key_pem")
+	// A CA that is yet to be made or renewed has the key from signing_keys, if there is one.
+	if ephemeral := childString(object, "signing_key_pem"); !given(private) && given(ephemeral) {
+		private = ephemeral
+	}
+	root.Subject.Unknown = cert.IsUnknown()
 	var keys []crypto.PublicKey
 	switch {
 	case given(cert):
 		var certs pki.Certificates
 		if certs, err = pki.ParseCAs(cert.ValueString()); err == nil {
-			keys, root.Subject = []crypto.PublicKey{certs[0].PublicKey}, certs[0].Subject.String()
+			keys, root.Subject.Value = []crypto.PublicKey{certs[0].PublicKey}, certs[0].Subject.String()
 		}
 	case given(public):
 		keys, err = pki.ParsePublicKeys(public.ValueString())
@@ -107,6 +124,7 @@ func readRoot(object types.Object) (root credential.Root, err error) {
 		parsed, err = pki.ParseKeys(private.ValueString())
 		keys = pki.PublicKeys(parsed)
 	case anyUnknown(cert, public, private):
+		root.KeyHash.Unknown = true
 		return root, nil
 	default:
 		err = errors.New("nothing tells its key; set cert_pem, public_key_pem or private_key_pem")
@@ -120,7 +138,7 @@ func readRoot(object types.Object) (root credential.Root, err error) {
 			return root, err
 		}
 	}
-	root.KeyHash, root.Further = hashes[0], hashes[1:]
+	root.KeyHash, root.Further = input.Known(hashes[0]), hashes[1:]
 	return root, nil
 }
 
@@ -128,7 +146,7 @@ func (m *rootsModel) recorded() credential.Roots {
 	roots, subjects := credential.Roots{}, entries(m.Subjects)
 	for name, hashes := range entries(m.KeyHashes) {
 		first, further, _ := strings.Cut(hashes, " ")
-		roots[name] = credential.Root{KeyHash: first, Further: strings.Fields(further), Subject: subjects[name]}
+		roots[name] = credential.Root{KeyHash: input.Known(first), Further: strings.Fields(further), Subject: input.Known(subjects[name])}
 	}
 	return roots
 }
@@ -136,7 +154,7 @@ func (m *rootsModel) recorded() credential.Roots {
 // mayRun takes a cluster for running while that is unknown.
 func (m *rootsModel) mayRun() bool { return !m.Running.Equal(types.BoolValue(false)) }
 
-func (rootsResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+func (c rootsResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	var (
 		r        report
 		m, prior rootsModel
@@ -147,7 +165,7 @@ func (rootsResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequ
 		r.Append(req.State.Get(ctx, &prior)...)
 	}
 	if req.Plan.Raw.IsNull() {
-		prior.planDeletion(&r)
+		prior.planDeletion(c.refreshed.has(req.State.Raw), &r)
 		return
 	}
 	r.Append(req.Config.Get(ctx, &m)...)
@@ -155,20 +173,32 @@ func (rootsResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequ
 	if r.HasError() {
 		return
 	}
-	var objection error
+	var (
+		objections []string
+		askedStore bool
+		objection  error
+	)
 	changes := strings.Join(credential.CompareRoots(prior.recorded(), wanted), ";\n")
 	switch {
 	case !exists && m.mayRun():
 		warnOfNewRoots(wanted, &r)
 	case changes == "":
-	case m.mayRun() && !m.AllowTrustChange.ValueBool():
-		objection = fmt.Errorf("a running cluster would lose its roots of trust:\n%s.\n\n%s", changes, rotateInstead)
-	case m.mayRun() || prior.mayRun():
+	case !m.AllowTrustChange.ValueBool():
+		objections = append(objections, fmt.Sprintf("the cluster would lose its roots of trust:\n%s.\n\n%s", changes, rotateInstead))
+	default:
 		r.AddWarning("Running nodes lose their roots of trust", changes+".\n\nEvery node that runs must be replaced, or be given its new files by force. The safe way is ca_rotation.")
 	}
+	if given(m.Module) {
+		var more []string
+		more, askedStore = c.planMemory(ctx, &m, &prior, wanted, &r)
+		objections = append(objections, more...)
+	}
+	if objections != nil {
+		objection = errors.New(strings.Join(objections, ".\n\n"))
+	}
 	m.object(&r, "roots", objection)
-	// What is unknown now may draw an objection when Terraform plans again during the apply.
-	if exists && objection == nil && slices.ContainsFunc(slices.Collect(maps.Values(m.Subjects.Elements())), attr.Value.IsUnknown) {
+	// When Terraform plans again during the apply, what is unknown now may draw an objection, and so may a store.
+	if objection == nil && (askedStore || hasUnknownEntry(m.Subjects, m.KeyHashes, m.KeyPlaces)) {
 		m.Objection = types.StringUnknown()
 	}
 	if !r.HasError() {
@@ -176,40 +206,55 @@ func (rootsResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequ
 	}
 }
 
+func hasUnknownEntry(all ...types.Map) bool {
+	return slices.ContainsFunc(all, func(m types.Map) bool { return anyUnknown(slices.Collect(maps.Values(m.Elements()))...) })
+}
+
 func warnOfNewRoots(wanted credential.Roots, r *report) {
 	made := maps.Clone(wanted)
-	maps.DeleteFunc(made, func(_ string, root credential.Root) bool { return root.KeyHash != "" })
+	maps.DeleteFunc(made, func(_ string, root credential.Root) bool { return !root.KeyHash.Unknown })
 	if len(made) > 0 {
-		r.AddWarning(newRootsSummary, "This plan makes new roots of trust: "+input.List(slices.Sorted(maps.Keys(made)))+". "+newRootsAdvice)
+		r.AddWarning(cluster.NewRootsSummary, "The cluster counts as running, and these roots of trust are new or not known until apply: "+
+			input.List(slices.Sorted(maps.Keys(made)))+". Unless they are the ones that its nodes have, do not apply.")
 	}
 }
 
-func (m *rootsModel) planDeletion(r *report) {
+// planDeletion refuses a removal, which is any deletion but that of `terraform destroy`.
+func (m *rootsModel) planDeletion(isRemoval bool, r *report) {
 	const lost = "the nodes of the cluster lose their roots of trust"
 	switch {
 	case m.Protected.ValueBool():
 		refuseDeletion(r, "a plan in which "+lost+". If the module is renamed, add a moved block. To give the cluster up on purpose")
+	case isRemoval:
+		refuseRemoval(r, "The module that holds a cluster's roots, or a k8spki_roots of your own, is gone from the configuration. With this plan "+lost+", and nothing could renew their certificates.")
 	case m.mayRun():
-		r.AddWarning("Running nodes lose their roots of trust", "With this plan "+lost+", and nothing can renew their certificates. "+
-			"If the module is only renamed, do not apply: add a moved block from its old address to the new one. deletion_protection = true refuses such a plan.")
+		r.AddWarning("Running nodes lose their roots of trust", "With this plan "+lost+", and nothing can renew their certificates.")
 	}
 }
 
-func (rootsResource) Create(_ context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	resp.State.Raw = req.Plan.Raw
+func (rootsResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	resp.Diagnostics = recordRoots(ctx, req.Plan, &resp.State)
 }
 
-// Update records nothing that it objects to, which would make the next plan pass.
 func (rootsResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	resp.Diagnostics = recordRoots(ctx, req.Plan, &resp.State)
+}
+
+// recordRoots records nothing that the plan objects to, which would make the next plan pass.
+func recordRoots(ctx context.Context, plan tfsdk.Plan, state *tfsdk.State) diag.Diagnostics {
 	var m rootsModel
-	r := report{req.Plan.Get(ctx, &m)}
+	r := report{plan.Get(ctx, &m)}
 	if given(m.Objection) {
 		r.AddError("The roots of trust turned out to differ", m.Objection.ValueString())
-	} else {
-		resp.State.Raw = req.Plan.Raw
+		return r.Diagnostics
 	}
-	resp.Diagnostics = r.Diagnostics
+	state.Raw = plan.Raw
+	r.Append(state.SetAttribute(ctx, path.Root("objection"), types.StringNull())...)
+	return r.Diagnostics
 }
 
-func (rootsResource) Read(context.Context, resource.ReadRequest, *resource.ReadResponse)       {}
+func (c rootsResource) Read(_ context.Context, req resource.ReadRequest, _ *resource.ReadResponse) {
+	c.refreshed.record(req.State.Raw)
+}
+
 func (rootsResource) Delete(context.Context, resource.DeleteRequest, *resource.DeleteResponse) {}

@@ -26,6 +26,7 @@ type rotationModel struct {
 	Revision        types.Int64  `tfsdk:"files_revision"`
 	InitialRevision types.Int64  `tfsdk:"initial_files_revision"`
 	CompactWorkers  types.Bool   `tfsdk:"compact_workers"`
+	rotationMemory
 	guardModel
 }
 
@@ -44,7 +45,7 @@ func (rotationResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "Remembers how far a CA rotation has come, and stops a plan that would skip a phase and so leave nodes that do not trust each other. " +
 			"The cluster module has one; use it if you rotate with resources of your own, and let the CAs depend on it so that `-target` cannot leave it out.",
-		Attributes: merge(guardAttributes(), attributes{
+		Attributes: merge(guardAttributes(), rotationMemoryAttributes(), attributes{
 			"generation": schema.Int64Attribute{Required: true, MarkdownDescription: "The generation of CAs that the rotation leads to. The first CAs are generation 0, in phase `finish`."},
 			"phase":      required("`trust`, `sign` or `finish`. Each apply may go one phase forward, or one back until `finish`."),
 			"files_revision": schema.Int64Attribute{
@@ -78,21 +79,26 @@ func (rotationResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	if !req.State.Raw.IsNull() {
 		r.Append(req.State.Get(ctx, &prior)...)
 		revision = prior.Revision
-		if last, damaged := prior.step(); damaged == nil {
-			err = next.CheckAfter(last)
-		}
 		if !m.CompactWorkers.IsUnknown() && m.CompactWorkers.ValueBool() != prior.CompactWorkers.ValueBool() {
 			r.AddWarning("Reissuing every named worker's credentials: compact_workers changed",
 				"Each gets a new kubelet kubeconfig and serving certificate, and so other files and other user-data. What it holds now works until it expires. "+
 					"No CA, control plane or pool changes.")
 		}
 	}
+	switch last, damaged := prior.step(); {
+	case given(m.Module) && req.State.Raw.IsNull():
+		err = m.planMemory(ctx, next, nil, &r)
+	case given(m.Module):
+		err = m.planMemory(ctx, next, &prior, &r)
+	case damaged == nil:
+		err = next.CheckAfter(last)
+	}
 	if m.Revision.IsNull() {
 		m.Revision = revision
 	}
 	// Forcing a replacement, Terraform plans again without the state but with this.
-	if req.State.Raw.IsNull() && hasPrivate(ctx, resp.Private, revisionKey) && getPrivate[int64](ctx, resp.Private, revisionKey) != m.Revision.ValueInt64() {
-		r.refuse("files_revision", "a replacement would forget the revision of the nodes' files, and so change their user-data; leave this resource out of -replace")
+	if req.State.Raw.IsNull() && hasPrivate(ctx, resp.Private, revisionKey) && (given(m.Module) || getPrivate[int64](ctx, resp.Private, revisionKey) != m.Revision.ValueInt64()) {
+		r.refuse("files_revision", "a replacement would forget how far the rotations have come, and the revision of the nodes' files; leave this resource out of -replace")
 	}
 	r.Append(setPrivate(ctx, resp.Private, revisionKey, m.Revision.ValueInt64())...)
 	if m.object(&r, "phase", err); !r.HasError() {

@@ -83,20 +83,22 @@ func (c workerCerts) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequ
 	if plan(); !r.HasError() && resp.Plan.Raw.Equal(req.State.Raw) && group.RenewOverdue(now) {
 		plan()
 	}
-	r.addDecision(group.Fold())
+	r.addDecision(withDestroyAdvice(group.Fold()))
 	if !req.State.Raw.IsNull() && w.model.Nodes.IsUnknown() {
 		r.AddWarning("Reissuing workers' credentials: nodes is not known until apply",
 			"So no node's credentials are known in this plan, although the apply keeps those that fit. Write the names out, or first apply what they come from with -target.")
 	}
 	needsStore := func(m *credential.Member) bool { return m.Decision.NeedsStore(m.Wanted, m.Stored) }
-	if !r.HasError() && slices.ContainsFunc(group, needsStore) && (!req.State.Raw.IsNull() || c.stores.Load() != nil) {
-		c.openKeys(ctx, &w.shared, nil, &r)
+	if at := slices.IndexFunc(group, needsStore); !r.HasError() && at >= 0 && (!req.State.Raw.IsNull() || c.stores.Load() != nil) {
+		if c.openKeys(ctx, &w.shared, nil, &r); !r.HasError() {
+			c.checkIssuerGives(ctx, w.shared, group[at].Decision.LifeToAsk(group[at].Wanted, group[at].Stored, now), &r)
+		}
 	}
 }
 
 func (c workerCerts) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	var r report
-	c.issue(ctx, req.Plan, req.Config, &resp.State, resp.Private, &r)
+	c.issue(ctx, req.Plan, req.Config, workerCertsModel{}, &resp.State, resp.Private, &r)
 	resp.Diagnostics = r.Diagnostics
 }
 
@@ -105,14 +107,15 @@ func (c workerCerts) Update(ctx context.Context, req resource.UpdateRequest, res
 		resp.State.Raw = req.Plan.Raw
 		return
 	}
-	var r report
-	c.issue(ctx, req.Plan, req.Config, &resp.State, resp.Private, &r)
+	var prior workerCertsModel
+	r := report{req.State.Get(ctx, &prior)}
+	c.issue(ctx, req.Plan, req.Config, prior, &resp.State, resp.Private, &r)
 	resp.Diagnostics = r.Diagnostics
 }
 
 // issue stores all or nothing. The state has one validity_period for all nodes, which must not
 // claim a change that only some of them got.
-func (c workerCerts) issue(ctx context.Context, plan tfsdk.Plan, config tfsdk.Config, next *tfsdk.State, private privateState, result *report) {
+func (c workerCerts) issue(ctx context.Context, plan tfsdk.Plan, config tfsdk.Config, prior workerCertsModel, next *tfsdk.State, private privateState, result *report) {
 	var r report // the plan has given its warnings already
 	defer func() { result.Append(r.Errors()...) }()
 	arguments, err := plannedArguments(ctx, plan, config)
@@ -123,14 +126,20 @@ func (c workerCerts) issue(ctx context.Context, plan tfsdk.Plan, config tfsdk.Co
 	if r.HasError() {
 		return
 	}
+	now := c.clock()
+	if w.shared.RunsOut { // a successor keeps the stored end
+		r.checkBlamed(w.decide(ctx, prior, now, now))
+	}
 	missing, err := w.takePlanned()
 	if r.checkBlamed(err) && len(missing) > 0 {
 		c.openKeys(ctx, &w.shared, nil, &r)
 	}
-	now := c.clock()
 	if r.HasError() || !r.checkBlamed(inParallel(ctx, missing, func(m *credential.Member) (err error) {
 		m.Wanted.Issuer = w.shared.Issuer
-		m.Decision.Material, err = credential.Issue(m.Wanted, nil, now)
+		if m.Decision.Action != credential.Update {
+			m.Stored = nil
+		}
+		m.Decision.Material, err = credential.Issue(m.Wanted, m.Stored, now)
 		return err
 	})) {
 		return
@@ -138,9 +147,6 @@ func (c workerCerts) issue(ctx context.Context, plan tfsdk.Plan, config tfsdk.Co
 	if r.checkBlamed(w.publish(ctx, now)) {
 		r.Append(recordRefresh(ctx, private, now)...)
 		r.Append(next.Set(ctx, w.model)...)
-	}
-	if len(missing) > 0 {
-		result.addWarning(missing[0].Decision.Material.Warning)
 	}
 }
 

@@ -17,6 +17,7 @@ type rootKey struct {
 	PublicKeyPEM types.String `tfsdk:"public_key_pem"`
 	Protected    types.Bool   `tfsdk:"deletion_protection"`
 	InUse        types.Bool   `tfsdk:"in_use"`
+	guardModel
 }
 
 const (
@@ -33,14 +34,14 @@ func rootKeyAttributes(choices []pki.Algorithm, usual pki.Algorithm, publicKey s
 		},
 		writeOnlyKey:     signingKey("Gives the key without storing it. It is only checked against its public half, so it never causes a change.", true),
 		"public_key_pem": output(publicKey),
-		"in_use": schema.BoolAttribute{
-			Optional: true, WriteOnly: true,
-			MarkdownDescription: "Says that running nodes trust the key, as the cluster module does. Then `-replace` is refused, and a plan that creates the resource with a new key warns.",
-		},
+		"in_use": writeOnlyFlag("Says that nodes trust the key, as the cluster module does. Then a plan that would make another key draws an objection. " +
+			"Whoever sets it, also to `false`, takes on guarding the resource against being removed."),
+		"enforce":   writeOnlyFlag(guardAttributes()["enforce"].GetMarkdownDescription()),
+		"objection": guardAttributes()["objection"],
 	})
 }
 
-func (k *rootKey) inUse() bool { return k.InUse.ValueBool() }
+func (k *rootKey) guard() (inUse types.Bool, guard *guardModel) { return k.InUse, &k.guardModel }
 
 func (k *rootKey) wantRootKey(w *credential.Wanted, usual pki.Algorithm, r *report) {
 	k.wantKey(w, usual, r)

@@ -34,12 +34,12 @@ func TestImportKeepsWhatItIsGiven(t *testing.T) {
 
 		public := fixture.Must(pki.EncodePublicKeys(fixture.RSAKey().Public()))
 		account := importing(theKey, public) + resource("service_account_key", "key", "private_key_pem_wo = "+acctest.Quote(fixture.RSAKey().PEM()))
-		c.Config(block, ca(key+"keep_key = true\nvalidity_period = \"10y\""), account)
+		c.Config(block, ca(key+"validity_period = \"10y\""), account)
 		c.Plan().Does(actions{theCA: "update", theKey: "update"}, "keeps its life").Apply()
 		fixture.Equal(t, "certificate", c.Attribute(theCA, "cert_pem"), imported.Certs.PEM())
 		fixture.Equal(t, "public key", c.Attribute(theKey, "public_key_pem"), public)
 
-		c.Config(ca(key+"keep_key = true\nvalidity_period = \"20y\""), account)
+		c.Config(ca(key+"validity_period = \"20y\""), account)
 		c.Plan().Does(actions{theCA: "update"}, "validity changed").Apply()
 		fixture.SameCA(t, c.Cert(theCA), imported.Certs[0])
 		fixture.Equal(t, "its constraints", c.Cert(theCA).PermittedDNSDomains, []string{"example.com"})

@@ -68,7 +68,8 @@ func timingAttributes(defaults renewal.Defaults) attributes {
 			"A change moves `renew_at`, and reissues only if that has passed.", defaults.Share)),
 		"auto_renew": schema.BoolAttribute{
 			Optional: true, Computed: true, Default: booldefault.StaticBool(true),
-			MarkdownDescription: "Whether a plan renews once `renew_at` has passed. Default `true`. With `false` it runs out, and the plan only warns.",
+			MarkdownDescription: "Whether a plan renews once `renew_at` has passed. Default `true`. With `false` it runs out, and the plan only warns. " +
+				"A leaf or a kubeconfig then keeps its end when it is reissued, and once that has passed is not reissued at all, until `validity_period` changes.",
 		},
 		"renew_at": output("When it comes due for renewal (RFC 3339)."),
 		"ready_for_renewal": schema.BoolAttribute{

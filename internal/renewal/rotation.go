@@ -30,8 +30,14 @@ func NewStep(generation int64, phase string) (Step, error) {
 	return Step{count}, nil
 }
 
+// Generation is that of the CAs to which the step's rotation leads. The zero Step has the first, which is 0.
+func (s Step) Generation() int64 { return (s.count + 2) / 3 }
+
+// Phase is the phase's name.
+func (s Step) Phase() string { return phases()[(s.count+2)%3] }
+
 func (s Step) String() string {
-	return fmt.Sprintf("{ generation = %d, phase = %q }", (s.count+2)/3, phases()[(s.count+2)%3])
+	return fmt.Sprintf("{ generation = %d, phase = %q }", s.Generation(), s.Phase())
 }
 
 // CheckAfter refuses a step that cannot follow last.

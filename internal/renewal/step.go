@@ -18,7 +18,7 @@ func (s Step) BeginsRotation() bool { return s.count%3 == 1 }
 
 // MarshalText writes the step as in "1 trust".
 func (s Step) MarshalText() ([]byte, error) {
-	return fmt.Appendf(nil, "%d %s", (s.count+2)/3, phases()[(s.count+2)%3]), nil
+	return fmt.Appendf(nil, "%d %s", s.Generation(), s.Phase()), nil
 }
 
 // UnmarshalText reads what MarshalText wrote.

@@ -22,6 +22,7 @@ locals {
     for role, needs in local.cluster.roles : role => merge(
       { role = role, layout = local.cluster.layout, etcd = needs.etcd, control_plane_names = needs.control_plane_names },
       { ca_certs = { for ca in needs.ca_certs : ca => local.trusted[ca] } },
+      { allow_shared_cas = true }, # k8spki_roots refuses them, unless the cluster is so already
       { ca_keys = { for ca in needs.ca_keys : ca => local.signers[ca].private_key_pem } },
       {
         for name, value in { service_account_key_pem = local.account_key.private_key_pem, service_account_public_keys = local.account_public_keys } :
@@ -57,15 +58,4 @@ locals {
 
   # A control plane's bundle cannot promise its paths while its keys are unknown. Other nodes hold no such key.
   control_plane_paths = { for name, _ in local.control_planes : name => nonsensitive(provider::k8spki::bundle_paths(local.bundle_contents[name])) }
-
-  # Only CAs from elsewhere can draw one. Asking about the CAs alone keeps the answer known
-  # while a certificate changes; otherwise Terraform would warn that it is not.
-  warnings = length(local.given_cas) == 0 ? [] : nonsensitive(provider::k8spki::ca_warnings(local.trusted))
-}
-
-check "existing_cas" {
-  assert {
-    condition     = length(local.warnings) == 0
-    error_message = join("\n", local.warnings)
-  }
 }

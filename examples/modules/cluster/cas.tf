@@ -1,30 +1,30 @@
 # The CAs and the service-account key, in the one or two generations that are in use.
 
 locals {
-  ca_names   = { cluster = "kubernetes", etcd = "etcd-ca", front-proxy = "front-proxy-ca" }
-  generation = var.ca_rotation == null ? 0 : var.ca_rotation.generation
-  phase      = var.ca_rotation == null ? "finish" : var.ca_rotation.phase
+  rotation = provider::k8spki::ca_rotation({ ca_rotation = var.ca_rotation })
 
   # The generations that nodes trust. The first one signs.
-  generations = {
-    trust  = [local.generation - 1, local.generation]
-    sign   = [local.generation, local.generation - 1]
-    finish = [local.generation]
-  }[local.phase]
+  generations = local.rotation.generations
 
   # By CA and generation, as in cluster/0. The variables leave the first generation's number out.
-  cas_in_use = {
-    for pair in setproduct(keys(local.ca_names), local.generations) :
-    join("/", pair) => { name = pair[0], generation = pair[1], key = trimsuffix(join("/", pair), "/0") }
-  }
+  cas_in_use = local.rotation.cas
+  ca_names   = distinct([for ca in local.cas_in_use : ca.name])
 
-  existing_cas = { for id, ca in local.cas_in_use : id => var.existing_cas[ca.key] if contains(nonsensitive(keys(var.existing_cas)), ca.key) }
+  # Back in sign from finish, the older generation has no keys and is not made anew. Asking in
+  # that phase alone keeps for_each known for `terraform import`, which plans no resource.
+  old_keys_gone    = local.rotation.phase == "sign" ? k8spki_rotation.this.old_keys_gone == true : false
+  live_generations = local.old_keys_gone ? [local.rotation.generation] : local.generations
+  live_cas         = { for id, ca in local.cas_in_use : id => ca if contains(local.live_generations, ca.generation) }
+
+  existing_cas = provider::k8spki::existing_cas({ existing_cas = var.existing_cas })
   given_cas = {
-    for id, ca in local.existing_cas : id => {
-      cert_pem        = provider::k8spki::parse_certificate(nonsensitive(ca.cert_pem)).pem
-      private_key_pem = ca.private_key_pem
-      key_uri         = nonsensitive(ca.key_uri)
-    }
+    for id, ca in local.live_cas : id => {
+      cert_pem        = nonsensitive(local.existing_cas[ca.key].cert_pem)
+      trusted_ca_pem  = nonsensitive(local.existing_cas[ca.key].trusted_ca_pem)
+      public_key_pem  = nonsensitive(local.existing_cas[ca.key].public_key_pem)
+      private_key_pem = local.existing_cas[ca.key].private_key_pem
+      key_uri         = nonsensitive(local.existing_cas[ca.key].key_uri)
+    } if contains(nonsensitive(keys(local.existing_cas)), ca.key)
   }
 
   # An issuer of Vault's PKI engine has its name and its life from Vault.
@@ -33,13 +33,18 @@ locals {
   # Everything else takes the roots from here. Naming their guard makes it a dependency, which
   # -target cannot leave out, and keeps the values from depending on it.
   all_cas = [
-    merge(local.given_cas, { for key, ca in k8spki_ca.this : key => { cert_pem = ca.cert_pem, private_key_pem = ca.private_key_pem, key_uri = ca.key_uri } }),
+    merge(
+      { for id in keys(local.cas_in_use) : id => { cert_pem = lookup(local.retired, id, ""), trusted_ca_pem = lookup(local.retired, id, "") } },
+      local.given_cas,
+      { for id, ca in k8spki_ca.this : id => { cert_pem = ca.cert_pem, trusted_ca_pem = ca.cert_pem, private_key_pem = ca.private_key_pem, key_uri = ca.key_uri } },
+    ),
     k8spki_roots.this.running,
   ][0]
   account_keys = [k8spki_service_account_key.this, k8spki_roots.this.running][0]
+  retired      = local.old_keys_gone ? k8spki_roots.this.retired : {}
 
-  signers = { for name in keys(local.ca_names) : name => local.all_cas["${name}/${local.generations[0]}"] }
-  trusted = { for name in keys(local.ca_names) : name => join("", [for g in local.generations : local.all_cas["${name}/${g}"].cert_pem]) }
+  signers = { for name in local.ca_names : name => local.all_cas["${name}/${local.generations[0]}"] }
+  trusted = { for name in local.ca_names : name => join("", [for g in local.generations : local.all_cas["${name}/${g}"].trusted_ca_pem]) }
 
   # For `ca` arguments alone: the key is ephemeral here, which only a write-only argument takes.
   issuers = {
@@ -50,28 +55,49 @@ locals {
     }
   }
 
-  # Outside a rotation a kubeconfig trusts its issuer anyway, and need not store it twice.
-  rotating_trust = length(local.generations) > 1 ? local.trusted.cluster : null
+  # A kubeconfig trusts its issuer anyway, and need not store it twice unless it is to trust more or less than that.
+  rotating_trust = length(local.generations) > 1 || try(local.given_cas["cluster/${local.generations[0]}"].trusted_ca_pem != local.signers.cluster.cert_pem, false) ? local.trusted.cluster : null
 
   running = var.init_node == null
 
-  # The generations whose keys running nodes hold. In phase trust the next one is yet to be made.
-  in_use = !local.running || var.allow_trust_change ? [] : local.phase == "trust" ? [local.generation - 1] : local.generations
+  # The generations whose keys nodes may hold. k8spki_rotation guards the first apply.
+  in_use = var.allow_trust_change || k8spki_rotation.this.created_at == plantimestamp() ? [] : local.rotation.earlier_generations
 
   # A state from before there were revisions has none, and the files of the first.
   files_revision = coalesce(k8spki_rotation.this.files_revision, 1)
 
   ca_keys = var.deliver_ca_keys || var.issue_on_node
 
-  account_key         = local.account_keys[tostring(local.generations[0])]
-  account_public_keys = [for g in local.generations : local.account_keys[tostring(g)].public_key_pem]
+  account_key = local.account_keys[tostring(local.generations[0])]
+  older_keys  = coalesce(k8spki_rotation.this.older_keys, {})
+  account_public_keys = concat(
+    [for g in local.live_generations : local.account_keys[tostring(g)].public_key_pem],
+    [for id, pem in local.retired : pem if !contains(keys(local.cas_in_use), id)],
+    values(local.older_keys),
+  )
+
+  # The first is that of the key that signs.
+  account_key_ids = distinct(concat(
+    flatten([for g in local.live_generations : jsondecode(local.account_keys[tostring(g)].jwks).keys[*].kid]),
+    local.old_keys_gone ? k8spki_roots.this.retired_key_ids : [],
+    keys(local.older_keys),
+  ))
 }
 
 # The guards refuse through postconditions, which unlike a provider's error let a destroy pass.
 resource "k8spki_rotation" "this" {
-  generation = local.generation
-  phase      = local.phase
+  generation = local.rotation.generation
+  phase      = local.rotation.phase
   enforce    = false
+
+  module = {
+    planned_at                  = plantimestamp()
+    running                     = local.running
+    allow_trust_change          = var.allow_trust_change
+    entries                     = { existing_cas = keys(local.existing_cas), ca_key_uris = keys(var.ca_key_uris), signing_keys = keys(var.signing_keys) }
+    has_service_account_key     = var.service_account_key_pem != null
+    service_account_public_keys = var.service_account_public_keys
+  }
 
   files_revision         = var.files_revision
   initial_files_revision = local.latest_files_revision
@@ -80,21 +106,22 @@ resource "k8spki_rotation" "this" {
   lifecycle {
     postcondition {
       condition     = self.objection == null
-      error_message = "ca_rotation is refused: ${coalesce(self.objection, "none")}"
+      error_message = "The plan is refused: ${coalesce(self.objection, "none")}"
     }
   }
 }
 
 resource "k8spki_ca" "this" {
-  for_each = { for id, ca in local.cas_in_use : id => ca if !contains(keys(local.given_cas), id) }
+  for_each = { for id, ca in local.live_cas : id => ca if !contains(keys(local.given_cas), id) }
 
-  common_name        = local.vault_issuers[each.key] ? null : local.ca_names[each.value.name]
+  common_name        = local.vault_issuers[each.key] ? null : each.value.common_name
   validity_period    = local.vault_issuers[each.key] ? null : var.ca_validity_period
   key_uri            = lookup(var.ca_key_uris, each.value.key, null)
   private_key_pem_wo = lookup(var.signing_keys, each.value.key, null)
   key_algorithm      = contains(keys(var.ca_key_uris), each.value.key) ? null : var.key_algorithm
   keep_key           = true
   in_use             = contains(local.in_use, each.value.generation)
+  enforce            = false
 
   depends_on = [k8spki_rotation.this]
 
@@ -104,28 +131,67 @@ resource "k8spki_ca" "this" {
 
     # An old key goes last, once everything that depends on the roots has been applied.
     create_before_destroy = true
+
+    postcondition {
+      condition     = self.objection == null
+      error_message = "The plan is refused for ${each.key}: ${coalesce(self.objection, "none")}"
+    }
   }
 }
 
 resource "k8spki_service_account_key" "this" {
-  for_each = toset([for g in local.generations : tostring(g)])
+  for_each = toset([for g in local.live_generations : tostring(g)])
 
   private_key_pem = each.key == "0" ? var.service_account_key_pem : null
   in_use          = contains(local.in_use, tonumber(each.key))
+  enforce         = false
 
   depends_on = [k8spki_rotation.this]
 
   lifecycle {
     create_before_destroy = true
+
+    postcondition {
+      condition     = self.objection == null
+      error_message = "The plan is refused for service-account/${each.key}: ${coalesce(self.objection, "none")}"
+    }
   }
 }
 
 resource "k8spki_roots" "this" {
   roots = merge(
-    local.existing_cas,
-    { for key, ca in k8spki_ca.this : key => { cert_pem = ca.cert_pem, public_key_pem = ca.public_key_pem } },
-    { for g, key in k8spki_service_account_key.this : "service-account/${g}" => { public_key_pem = key.public_key_pem } },
+    {
+      for id, ca in local.given_cas : id => {
+        cert_pem        = ca.trusted_ca_pem
+        public_key_pem  = ca.public_key_pem
+        private_key_pem = ca.private_key_pem
+        key_uri         = ca.key_uri
+        signing_key_pem = lookup(var.signing_keys, local.cas_in_use[id].key, null)
+      }
+    },
+    {
+      for id, ca in k8spki_ca.this : id => {
+        own             = true
+        cert_pem        = ca.cert_pem
+        public_key_pem  = ca.public_key_pem
+        key_uri         = ca.key_uri
+        signing_key_pem = lookup(var.signing_keys, local.cas_in_use[id].key, null)
+      }
+    },
+    { for g, key in k8spki_service_account_key.this : "service-account/${g}" => { own = true, public_key_pem = key.public_key_pem } },
   )
+
+  module = {
+    generation        = k8spki_rotation.this.generation
+    phase             = k8spki_rotation.this.phase
+    keep              = local.rotation.keep
+    new_keys_in_state = local.rotation.new_keys_in_state
+    old_keys_gone     = local.old_keys_gone
+    others_run_etcd   = length(var.etcd_endpoints) > 0
+
+    # A state without created_at is from an earlier release, and so of a cluster that exists.
+    new_cluster = !local.running && k8spki_rotation.this.created_at != null
+  }
 
   running             = local.running
   allow_trust_change  = var.allow_trust_change

@@ -116,6 +116,8 @@ resource "k8spki_bootstrap_token" "pool" {
 
   description     = "Joins the nodes of pool ${each.key}"
   validity_period = merge({ token_validity = null }, var.worker_pools[each.key]).token_validity
+  leaves          = { validity_period = var.validity_period, early_renewal = var.early_renewal }
+  generation      = k8spki_rotation.this.rotated_to
 }
 
 resource "k8spki_kubeconfig" "pool" {

@@ -26,7 +26,7 @@ output "rollout" {
     endpoint        = local.authority
     sans            = provider::k8spki::parse_sans(var.extra_sans)
     cas             = local.trusted
-    account_key_ids = flatten([for g in local.generations : jsondecode(k8spki_service_account_key.this[tostring(g)].jwks).keys[*].kid])
+    account_key_ids = local.account_key_ids
     ca_keys         = local.ca_keys
     issue_on_node   = var.issue_on_node
     init_node       = var.init_node

@@ -1,29 +1,19 @@
 # The inputs about the roots of trust: the CAs and the service-account key.
 
 variable "existing_cas" {
-  description = "CAs to use instead of new ones, keyed `cluster`, `etcd` or `front-proxy`; a whole `k8spki_ca` fits. See [Taking over](taking-over.md). Each has its `private_key_pem`, a `key_uri`, or its key in `signing_keys`. A key such as `cluster/1` gives the CA of a later generation."
-  type = map(object({
-    cert_pem        = string
-    private_key_pem = optional(string)
-    key_uri         = optional(string)
-    public_key_pem  = optional(string)
-  }))
-  default   = {}
-  nullable  = false
-  sensitive = true
+  description = "CAs to use instead of new ones, keyed `cluster`, `etcd` or `front-proxy`; a whole `k8spki_ca` fits. See [Taking over](taking-over.md). Each has its `private_key_pem`, a `key_uri`, or its key in `signing_keys`. Issuers that follow a CA in `cert_pem` are presented, and not trusted. A key such as `cluster/1` gives the CA of a later generation."
+  type        = any
+  default     = {}
+  nullable    = false
+  sensitive   = true
 
   validation {
-    condition     = alltrue([for key in keys(var.existing_cas) : can(regex("^(cluster|etcd|front-proxy)(/[1-9][0-9]*)?$", key))])
-    error_message = "The keys of existing_cas are cluster, etcd and front-proxy, or one of them with a generation, as in cluster/1."
-  }
-
-  validation {
-    condition     = alltrue([for ca in local.delivered_cas : try(var.existing_cas[ca.key].private_key_pem != null, true)])
+    condition     = alltrue([for ca in local.delivered_cas : try(provider::k8spki::existing_cas({ existing_cas = var.existing_cas })[ca.key].private_key_pem != null, true)])
     error_message = "deliver_ca_keys, issue_on_node and worker pools need the CAs' keys on the control planes, and a CA in existing_cas has no private_key_pem; turn those off, or let the module keep the keys."
   }
 
   validation {
-    condition     = length(var.etcd_endpoints) == 0 || alltrue([for ca in local.cas_in_use : contains(keys(var.existing_cas), ca.key) if ca.name == "etcd"])
+    condition     = length(var.etcd_endpoints) == 0 || alltrue([for ca in local.cas_in_use : try(contains(keys(var.existing_cas), ca.key), true) if ca.name == "etcd"])
     error_message = "The etcd at etcd_endpoints would not trust a CA that the module makes; give its CA in existing_cas, as ${join(" and ", [for ca in local.cas_in_use : "\"${ca.key}\"" if ca.name == "etcd"])}. To keep that CA through a rotation, give the same one again."
   }
 }
@@ -40,7 +30,7 @@ variable "ca_key_uris" {
   }
 
   validation {
-    condition     = length(setintersection(keys(var.ca_key_uris), nonsensitive(keys(var.existing_cas)))) == 0
+    condition     = length(setintersection(keys(var.ca_key_uris), nonsensitive(keys(local.existing_cas)))) == 0
     error_message = "A CA is in both ca_key_uris and existing_cas; give an existing CA's URI as its key_uri."
   }
 
@@ -76,29 +66,28 @@ variable "service_account_key_pem" {
   sensitive   = true
 }
 
-variable "ca_rotation" {
-  description = "[Rotates](rotating.md) the three CAs and the service-account key to `generation` (1, then 2, …) through the phases `trust`, `sign` and `finish`. Keep the last value in place."
-  type = object({
-    generation = number
-    phase      = string
-  })
-  default = null
+variable "service_account_public_keys" {
+  description = "Public halves of older service-account keys, in PEM, as from a running cluster's `sa.pub`. Their tokens stay valid until the next rotation finishes."
+  type        = list(string)
+  default     = []
+  nullable    = false
+}
 
-  validation {
-    condition     = var.ca_rotation == null ? true : contains(["trust", "sign", "finish"], var.ca_rotation.phase) && can(regex("^[1-9][0-9]*$", var.ca_rotation.generation))
-    error_message = "The phase is trust, sign or finish, and the generation a whole number from 1; begin with { generation = 1, phase = \"trust\" }."
-  }
+variable "ca_rotation" {
+  description = "[Rotates](rotating.md) the three CAs and the service-account key to `generation` (1, then 2, …) through the phases `trust`, `sign` and `finish`. Keep the last value in place. `keep` names the CAs whose new entries have their old keys on purpose. `new_keys_in_state` lets the module make a key whose predecessor was outside the state."
+  type        = any
+  default     = null
 }
 
 variable "allow_trust_change" {
-  description = "Let a plan give a running cluster another CA key or service-account key outside a rotation, with a warning instead of a refusal. Set it for one apply. See [Roots of trust](roots-of-trust.md)."
+  description = "Let a plan give the cluster another CA key or service-account key outside a rotation, or make them on an empty state although `init_node` is null, with a warning instead of a refusal. Set it for one apply. See [Roots of trust](roots-of-trust.md)."
   type        = bool
   default     = false
   nullable    = false
 }
 
 variable "deletion_protection" {
-  description = "Refuse a plan that destroys, removes or renames the module. To lift it, apply `false` first."
+  description = "Refuse `terraform destroy` too, and not only a plan that removes or renames the module. To lift it, apply `false` first."
   type        = bool
   default     = false
   nullable    = false

@@ -33,7 +33,7 @@ module "cluster" {
   source         = %q
   cluster_name   = "prod"
   endpoint       = "api.example.com"
-  init_node      = null
+  init_node      = "cp-0"
   control_planes = { for i in range(3) : "cp-${i}" => { addresses = ["192.0.2.1${i}"] } }
   workers        = { for i in range(%d) : "w-${i}" => { addresses = ["w-${i}"] } }
 }

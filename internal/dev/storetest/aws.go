@@ -47,7 +47,12 @@ func NewAWS(t testing.TB) *AWS {
 
 // NewKey implements Store.
 func (a *AWS) NewKey(name string, algorithm pki.Algorithm) string {
-	a.add(name, algorithm)
+	return a.ImportKey(name, fixture.Must(algorithm.Generate()))
+}
+
+// ImportKey is NewKey for a key that was made elsewhere.
+func (a *AWS) ImportKey(name string, key pki.Key) string {
+	a.put(name, key)
 	return "awskms:///alias/" + name
 }
 

@@ -42,9 +42,19 @@ type keyring struct {
 }
 
 func (k *keyring) add(name string, algorithm pki.Algorithm) {
+	k.put(name, fixture.Must(algorithm.Generate()))
+}
+
+// Key is the newest version of a key, which no real store would give away.
+func (k *keyring) Key(name string) pki.Key {
+	versions := k.versions(name)
+	return versions[len(versions)-1].Key
+}
+
+func (k *keyring) put(name string, key pki.Key) {
 	id := make([]byte, 16)
 	_, _ = rand.Read(id)
-	version := keyVersion{Key: fixture.Must(algorithm.Generate()), id: hex.EncodeToString(id)}
+	version := keyVersion{Key: key, id: hex.EncodeToString(id)}
 	k.keyMutex.Lock()
 	defer k.keyMutex.Unlock()
 	if k.keys == nil {

@@ -10,11 +10,13 @@ import (
 	"encoding/asn1"
 	"encoding/pem"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
+	"github.com/k8spki/terraform-provider-k8spki/internal/renewal"
 )
 
 // clockSkew is how far the dates of an issuer that runs elsewhere may lie ahead of ours.
@@ -53,6 +55,34 @@ func (i issuer) Certify(template, ca *x509.Certificate, subject crypto.Signer) (
 		}
 		return cert, nil
 	})
+}
+
+func (i issuer) checkLife(life time.Duration) error {
+	ca := i.version.certs[0]
+	if !time.Now().Add(2 * endMargin).Before(ca.NotAfter) {
+		return i.stores.report(i.uri, fmt.Errorf("the issuer ends on %s, and can sign nothing more; reissue it in Vault with the same key and name", ca.NotAfter.Format(time.RFC3339)))
+	}
+	cert, err := i.version.trials.get(i.ctx, life, func() (*x509.Certificate, error) {
+		key, err := pki.ECDSAP256.Generate()
+		if err != nil {
+			return nil, err
+		}
+		now := time.Now()
+		// Without a name, and for servers only, it would be good for nothing even with its key.
+		return i.Certify(&x509.Certificate{
+			Subject: pkix.Name{CommonName: "k8spki checks this issuer"}, NotBefore: now, NotAfter: now.Add(life),
+			KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		}, ca, key)
+	})
+	if err != nil {
+		return err
+	}
+	got := cert.NotAfter.Sub(cert.NotBefore)
+	if got+clockSkew >= life || ca.NotAfter.Sub(cert.NotAfter) <= clockSkew {
+		return nil
+	}
+	return i.stores.report(i.uri, fmt.Errorf("its mount cuts a certificate's life from %s to %s, so nodes would need renewing that much sooner; run `vault secrets tune -max-lease-ttl=%.0fh %s`. "+
+		"If that limit is meant, set validity_period = %[2]q", renewal.FormatDuration(life), renewal.FormatDuration(got.Truncate(time.Minute)), math.Ceil(life.Hours()), i.uri.place))
 }
 
 func requestFor(model *x509.Certificate, subject crypto.Signer) (string, error) {

@@ -12,6 +12,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 )
@@ -50,6 +51,19 @@ type Key struct {
 	Certs pki.Certificates
 	// RefusesCAs says why an issuer will certify leaves only. It is nil if CAs can be signed too.
 	RefusesCAs error
+}
+
+// Prove has the key sign, and checks the signature. Open has done so for a plain key. An issuer
+// signs nothing but certificates, so it is asked for one that lives a minute.
+func (k Key) Prove() error { return k.CheckLife(time.Minute) }
+
+// CheckLife refuses a life that an issuer would cut short for another reason than its own end.
+// No right of a signer shows that limit, so it asks for one certificate whose key is thrown away.
+func (k Key) CheckLife(life time.Duration) error {
+	if asked, isIssuer := k.Authority.(issuer); isIssuer {
+		return asked.checkLife(life)
+	}
+	return nil
 }
 
 // Stores holds the clients of one run, and what they have found. It is safe for concurrent use.

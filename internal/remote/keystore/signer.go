@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"sync/atomic"
+	"time"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 )
@@ -26,6 +27,8 @@ type version struct {
 	certs      pki.Certificates
 	certify    func(ctx context.Context, model *x509.Certificate, request string) (*x509.Certificate, error)
 	refusesCAs error
+	// trials are the certificates that it was asked for on trial, by their life.
+	trials memo[time.Duration, *x509.Certificate]
 
 	// stalled is set once a call has run out of time, so that a hundred certificates do not each wait as long.
 	stalled atomic.Pointer[timeoutError]

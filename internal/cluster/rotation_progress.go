@@ -1,0 +1,125 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
+	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
+	"github.com/k8spki/terraform-provider-k8spki/internal/renewal"
+)
+
+// Progress is how far a cluster's rotations have come.
+type Progress struct {
+	Step renewal.Step
+	// OldKeysGone is set in a phase sign that was reached from finish, which destroyed the older
+	// generation's keys. Nodes then trust that generation by its recorded public halves.
+	OldKeysGone bool
+}
+
+// To is the progress after a step, and an error if that step cannot follow.
+func (p Progress) To(step renewal.Step) (Progress, error) {
+	distance := step.After(p.Step)
+	next := Progress{Step: step}
+	// Also where the step is refused: it must not make the older generation anew.
+	next.OldKeysGone = step.Rotating() && step.Generation() == p.Step.Generation() && (p.OldKeysGone || !p.Step.Rotating())
+	switch {
+	case next.OldKeysGone && step.BeginsRotation():
+		return next, fmt.Errorf("the keys of generation %d were destroyed at finish, and in phase trust they would have to sign; apply %s instead", step.Generation()-1, step.Towards(finishOf(step)))
+	case next.OldKeysGone && distance == -1:
+		return next, nil
+	}
+	return next, step.CheckAfter(p.Step)
+}
+
+func finishOf(step renewal.Step) renewal.Step {
+	finish, _ := renewal.NewStep(step.Generation(), renewal.Step{}.Phase()) // the step's generation is a valid one
+	return finish
+}
+
+// DateOlderKeys gives each of service_account_public_keys, by its ID, the generation with which
+// it stops being trusted. A key that is new to recorded joins the oldest that is trusted now.
+func DateOlderKeys(ids []string, recorded map[string]int64, step renewal.Step) (generations map[string]int64, trusted []string) {
+	generations = map[string]int64{}
+	for _, id := range ids {
+		generation, known := recorded[id]
+		if !known {
+			generation = oldestGeneration(step)
+		}
+		if generations[id] = generation; generation >= oldestGeneration(step) {
+			trusted = append(trusted, id)
+		}
+	}
+	return generations, trusted
+}
+
+// FirstApply is what the module is given on a state that does not have it yet.
+type FirstApply struct {
+	Step renewal.Step
+	// Running says that init_node is null, so that nodes have their roots already.
+	Running          bool
+	AllowTrustChange bool
+	// Entries are the keys of the variables that give CAs or their keys, by the variable's name.
+	Entries       map[string][]string
+	HasAccountKey bool
+}
+
+// NewRootsSummary is the phrase under which the runbooks list a lost state.
+const NewRootsSummary = "No running node will trust the new roots"
+
+// Check refuses a first apply that would pass over a root which the user gave, or make one that nodes have already.
+func (f FirstApply) Check() error {
+	if err := f.checkUnusedEntries(); err != nil {
+		return err
+	}
+	if !f.Running || f.AllowTrustChange {
+		return nil
+	}
+	oldest := oldestGeneration(f.Step)
+	var missing []string
+	for _, ca := range profile.CAs() {
+		if name := (RootName{string(ca.Name), oldest}); !f.gives(name) {
+			missing = append(missing, name.Entry())
+		}
+	}
+	// Nothing gives a later generation's service-account key, so no takeover begins at one.
+	isTakeover := oldest == 0 && len(f.Entries["existing_cas"]) > 0
+	const cause = "init_node is null, so the cluster counts as running, but the state has none of its roots. " + NewRootsSummary
+	const otherwise = "If the module was renamed, add a moved block from its old address. If the state is lost, follow the runbook \"The state is lost\". " +
+		"For a new cluster, set init_node. To go ahead all the same, set allow_trust_change = true for one apply"
+	switch {
+	case missing == nil && oldest == 0 && f.HasAccountKey:
+		return nil
+	case isTakeover && missing == nil:
+		return errors.New(cause + ": this plan would make a service-account key, and every pod's token would stop working. " +
+			"To take the cluster over, give its sa.key in service_account_key_pem.\n\n" + otherwise)
+	case isTakeover:
+		return fmt.Errorf("%s: this plan would make the CAs %s. To take the cluster over, give them in existing_cas, and its sa.key in service_account_key_pem.\n\n%s", cause, input.List(missing), otherwise)
+	}
+	return errors.New(cause + " that this plan would make.\n\n" + otherwise)
+}
+
+func (f FirstApply) gives(name RootName) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(f.Entries)), func(keys []string) bool { return slices.Contains(keys, name.Entry()) })
+}
+
+// checkUnusedEntries lets an entry wait for its rotation only beside one for the generation at hand.
+func (f FirstApply) checkUnusedEntries() error {
+	trusted := TrustedGenerations(f.Step)
+	for _, variable := range slices.Sorted(maps.Keys(f.Entries)) {
+		for _, key := range f.Entries[variable] {
+			name, _ := ParseRootName(key)
+			if newest := (RootName{name.Purpose, f.Step.Generation()}); !slices.Contains(trusted, name.Generation) && !f.gives(newest) {
+				return fmt.Errorf("%s has %q, but this cluster begins at generation %d, so that entry would be passed over and the CA's key made in the state; rename the entry to %q",
+					variable, key, newest.Generation, newest.Entry())
+			}
+		}
+	}
+	if f.HasAccountKey && !slices.Contains(trusted, 0) {
+		return fmt.Errorf("service_account_key_pem is the key of generation 0, but this cluster begins at generation %d, so that key would be passed over; "+
+			"remove ca_rotation, and the generations' numbers from the CAs' entries", f.Step.Generation())
+	}
+	return nil
+}
