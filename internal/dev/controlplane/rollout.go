@@ -5,15 +5,28 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"sigs.k8s.io/yaml"
 )
 
 // AdmitRollout leaves on each node what a rollout reads of kubeadm's work: the mark of a join, and
-// the flags of etcd and the API server.
+// the manifests of etcd and the API server, which name their files as the node sees them.
 func (c *Cluster) AdmitRollout() error {
+	type container struct {
+		Command []string `json:"command"`
+	}
 	for _, n := range c.Nodes {
-		files := map[string]string{"/var/lib/kubelet/kubeadm-flags.env": "--hostname-override=" + n.Name + "\n"}
+		files := map[string]string{"/var/lib/kubelet/kubeadm-flags.env": `KUBELET_KUBEADM_ARGS="--hostname-override=` + n.Name + "\"\n"}
 		for _, component := range []string{Etcd, APIServer} {
-			files["/etc/kubernetes/manifests/"+component+".yaml"] = "- " + strings.Join(c.args(n, component), "\n- ") + "\n"
+			command := []string{component}
+			for _, arg := range c.args(n, component) {
+				command = append(command, strings.Replace(arg, n.Root, "", 1))
+			}
+			manifest, err := yaml.Marshal(map[string]map[string][]container{"spec": {"containers": {{command}}}})
+			if err != nil {
+				return err
+			}
+			files["/etc/kubernetes/manifests/"+component+".yaml"] = string(manifest)
 		}
 		for path, content := range files {
 			if err := os.MkdirAll(filepath.Dir(n.Path(path)), 0o755); err != nil {

@@ -17,7 +17,7 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/tfrun"
 )
 
-func TestMain(m *testing.M) { lab.Main(m, "terraform", "tofu", "kubectl") }
+func TestMain(m *testing.M) { lab.Main(m, "terraform", "tofu", "kubectl", "vault") }
 
 // arguments are a module block's, as HCL.
 type arguments map[string]string

@@ -73,7 +73,9 @@ func TestRolloutFaultsOnTheWayToAWorker(t *testing.T) {
 		r.knownHosts = ""
 
 		r.tf.File("id", sshtest.Ed25519().PEM())
+		r.rollout["timeout"] = `"10s"` // a new machine's key may arrive late, so it is tried that long
 		r.fails(nil, "node w-1", "refused the login")
+		delete(r.rollout, "timeout")
 		r.tf.File("id", r.PrivateKey())
 
 		r.ssh["user"] = acctest.Quote(lab.SudoUser)
@@ -83,9 +85,7 @@ func TestRolloutFaultsOnTheWayToAWorker(t *testing.T) {
 
 		r.ssh["bastion"] = `{ host = "10.0.0.11", private_key_pem = file("id"), known_hosts = file("known_hosts") }`
 		r.node("cp-1").Run("systemctl stop ssh")
-		r.rollout["timeout"] = `"10s"` // with a new trigger, it waits that long for the machines to boot
 		r.fails(nil, "bastion: cannot connect to 10.0.0.11", "check that the machine is up")
-		delete(r.rollout, "timeout")
 		r.node("cp-1").Run("systemctl start ssh")
 		r.roll("through a bastion", nil)
 		delete(r.ssh, "bastion")
@@ -129,7 +129,7 @@ func TestRolloutFaultsOfControlPlanes(t *testing.T) {
 		r.rollout["detect_drift"] = "true"
 		r.roll("turning on detect_drift", nil)
 		r.node("cp-2").Run("echo '# edited' >>/etc/kubernetes/scheduler.conf")
-		plan := r.tf.Plan().Does(acctest.Actions{"k8spki_rollout.this": "update"}, "cp-2", "/etc/kubernetes/scheduler.conf")
+		plan := r.tf.Plan().Does(acctest.Actions{"k8spki_rollout.this": "update"}, "cp-2 scheduler: other content kube-scheduler")
 		plan.Apply()
 		fixture.Omits(t, r.node("cp-2").Run("grep -F '#' /etc/kubernetes/scheduler.conf || :"), "edited")
 		delete(r.rollout, "detect_drift")
@@ -161,8 +161,8 @@ func TestRolloutFaultsOfControlPlanes(t *testing.T) {
 		fixture.OK(t, apply.Process.Signal(os.Interrupt))
 		apply.fails(t, "interrupted")
 		plan := r.tf.Plan().Text
-		fixture.Says(t, plan, "Workers", "w-1")
-		fixture.Omits(t, plan, "Control planes, one at a time")
+		fixture.Says(t, plan, "workers, 10 at a time", "w-1")
+		fixture.Omits(t, plan, "control planes, one at a time")
 		r.finishes()
 	})
 
@@ -208,15 +208,13 @@ func TestRolloutFaultsOfControlPlanes(t *testing.T) {
 	})
 	r.stage("a disruption budget blocks a restart", func(*testing.T) {
 		r.kubectl("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: callers}, spec: {maxUnavailable: 0, selector: {matchLabels: {app: callers}}}}", "apply", "--filename=-")
-		r.rollout["timeout"] = `"120s"`
-		r.fails(nil, "default/callers-", "disruption budget callers", `workloads = "wait"`)
-		delete(r.rollout, "timeout")
+		fixture.Says(r.t, r.roll("trust", nil), "default/callers", "disruption budget", `accept = ["pod:default/callers"]`)
 	})
 	r.stage("the next phase comes too early", func(*testing.T) {
 		r.write(inPhase("sign"))
-		r.tf.Refuses("has not reached every node and pod")
+		r.tf.Refuses("default/callers", "from before the last phase")
 		r.tf.Must("apply", "-auto-approve", "-target=module.cluster")
-		r.tf.Refuses("has not reached every node and pod")
+		r.tf.Refuses("default/callers", "from before the last phase")
 		r.kubectl("", "delete", "poddisruptionbudget", "callers")
 		r.roll("trust again", inPhase("trust"))
 	})

@@ -154,6 +154,21 @@ func (r *rolled) fails(changes arguments, phrases ...string) {
 	r.kubectl("", "get", "--raw=/readyz")
 }
 
+// isRefused is a plan that must be refused, after which no node has another file or process.
+func (r *rolled) isRefused(changes arguments, phrases ...string) {
+	r.t.Helper()
+	const files = "find /etc/kubernetes /var/lib/k8spki -type f -exec sha256sum {} + 2>/dev/null | sort"
+	before, processes := r.onEach(files), r.processes()
+	r.write(changes)
+	text, err := r.try("apply", "-auto-approve")
+	fixture.Refused(r.t, err, append(phrases, "The rollout refuses this plan")...)
+	_, message, _ := strings.Cut(text, "Error: ")
+	r.t.Logf("Error: %.3000s", message)
+	fixture.Equal(r.t, "the nodes' files", r.onEach(files), before)
+	fixture.Equal(r.t, "the processes", r.processes(), processes)
+	r.node("cp-1").Run("kubectl get --raw=/readyz")
+}
+
 // onEach runs a script on every node, and returns its output by node.
 func (r *rolled) onEach(script string) map[string]string {
 	r.t.Helper()

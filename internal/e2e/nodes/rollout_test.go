@@ -3,7 +3,6 @@
 package nodes
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -41,7 +40,7 @@ func (r *rolled) servesOtherName() {
 	r.stage("a new API name", func(t *testing.T) {
 		processes, logins := r.processes(), r.logins()
 		text := r.roll("a new API name", arguments{"extra_sans": "[" + acctest.Quote(lab.OtherAPIName) + "]"})
-		fixture.Says(t, text, "cp-1: new files, no restart")
+		fixture.Says(t, text, "cp-1, cp-2, cp-3 apiserver: SANs changed: + "+lab.OtherAPIName+" nothing")
 		for _, address := range r.controlPlanes {
 			r.admin.Must(t, "", "get", "--raw=/readyz", "--server=https://"+address+":6443", "--tls-server-name="+lab.OtherAPIName)
 		}
@@ -114,6 +113,9 @@ func TestRolloutWithoutCAKeys(t *testing.T) {
 	r.rotates()
 	r.takesNewNodes()
 	r.stage("a new endpoint", func(t *testing.T) {
+		r.isRefused(arguments{"endpoint": acctest.Quote(lab.OtherAPIName), "extra_sans": "[]"}, "would lose the name "+lab.APIName, `extra_sans = ["`+lab.APIName+`"]`)
+		// The API servers lose the name, so that they have to get it before any kubeconfig leads to it.
+		r.roll("a name less", arguments{"endpoint": acctest.Quote(lab.APIName)})
 		r.roll("a new endpoint", arguments{"endpoint": acctest.Quote(lab.OtherAPIName), "extra_sans": "[" + acctest.Quote(lab.APIName) + "]"})
 		for _, object := range [][2]string{{"kube-public", "cluster-info"}, {"kube-system", "kube-proxy"}} {
 			fixture.Says(t, r.kubectl("", "get", "configmap", object[1], "--namespace="+object[0], "--output=yaml"), "https://"+lab.OtherAPIName+":6443")
@@ -140,53 +142,6 @@ func TestRolloutBootstrapsAndIssuesOnNodes(t *testing.T) {
 		r.provesMembers("cp-1")
 	})
 	r.servesOtherName()
-	r.rotates()
-	r.takesNewNodes()
-}
-
-func TestRolloutTakesOverAndRotatesWithCAKeys(t *testing.T) {
-	r := newRolled(t)
-	takeover := arguments{"cluster_name": `"kubernetes"`, "init_node": "null", "service_account_key_pem": `file("pki/sa.key")`}
-	r.stage("plain kubeadm", func(*testing.T) {
-		r.startEmpty()
-		for _, n := range r.Nodes() {
-			n.WaitForCloudInit()
-		}
-		first, key := r.node("cp-1"), r.node("cp-1").Run("kubeadm certs certificate-key")
-		first.Run(fmt.Sprintf("kubeadm init --kubernetes-version=%s --control-plane-endpoint=%s:6443 --skip-phases=addon/coredns --upload-certs --certificate-key=%s", lab.KubernetesVersion, lab.APIName, key))
-		join := first.Run("kubeadm token create --print-join-command")
-		r.node("w-1").Run(join)
-		for _, name := range []string{"cp-2", "cp-3"} {
-			r.node(name).Run(join + " --control-plane --certificate-key=" + key)
-		}
-		var cas []string
-		for name, file := range map[string]string{"cluster": "ca", "etcd": "etcd/ca", "front-proxy": "front-proxy-ca"} {
-			for _, suffix := range []string{".crt", ".key"} {
-				r.tf.File("pki/"+file+suffix, first.Run("cat /etc/kubernetes/pki/"+file+suffix))
-			}
-			cas = append(cas, fmt.Sprintf(`%s = { cert_pem = file("pki/%s.crt"), private_key_pem = file("pki/%[2]s.key") }`, name, file))
-		}
-		r.tf.File("pki/sa.key", first.Run("cat /etc/kubernetes/pki/sa.key"))
-		takeover["existing_cas"] = "{ " + strings.Join(cas, ", ") + " }"
-	})
-	r.stage("the takeover", func(t *testing.T) {
-		first := r.node("cp-1")
-		theirs := acctest.SaveKubeconfig(t, first.Run("cat /etc/kubernetes/admin.conf"))
-		r.roll("the takeover", takeover)
-		r.provesFiles()
-		fixture.Equal(t, "kubeadm's administrator", fixture.Must(theirs.WhoAmI(t)), "kubernetes-admin")
-		fixture.Says(t, first.Run("ls /etc/kubernetes /etc/kubernetes/pki"), "super-admin.conf", "ca.key")
-		fixture.Says(t, r.node("w-1").Run("cat /etc/kubernetes/kubelet.conf"), "kubelet-client-current.pem")
-	})
-	r.stage("a rotation needs the CA keys that are on the nodes", func(*testing.T) {
-		r.fails(inPhase("trust"), "the CA's key is on cp-1, cp-2, cp-3", "set deliver_ca_keys = true")
-		delete(r.arguments, "ca_rotation")
-	})
-	r.stage("CA keys and a pool", func(*testing.T) {
-		r.roll("CA keys and a pool", arguments{"deliver_ca_keys": "true", "worker_pools": onePool})
-		r.addMember("member-1", "10.0.0.31")
-		r.rollout["pool_addresses"] = oneMember
-	})
 	r.rotates()
 	r.takesNewNodes()
 }

@@ -10,8 +10,17 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/lab"
 )
 
-// The scenario that .ci/run runs: a first boot, and what most clusters ever need afterwards.
+// The scenario that .ci/run runs.
 func TestShort(t *testing.T) {
+	t.Run("the renewal script", renewsByScript)
+	t.Run("a takeover", func(t *testing.T) {
+		r := withRollout(newCluster(t, addresses{"cp-1": "10.0.0.11"}, addresses{"w-1": "10.0.0.21"}))
+		r.takesOver(r.installWithKubeadm(), nil)
+	})
+}
+
+// renewsByScript is a first boot, and what most clusters ever need afterwards.
+func renewsByScript(t *testing.T) {
 	c := newCluster(t, addresses{"cp-1": "10.0.0.11"}, addresses{"w-1": "10.0.0.21"})
 	c.apply(nil)
 	c.boot()
