@@ -167,15 +167,20 @@ func (d *draft) userOf(file string) string {
 	for _, service := range d.s.InOrder() {
 		after := d.after(service)
 		names := func(flag node.Flag) bool {
-			return strings.Contains(flag.Value, file) || path.IsAbs(flag.Value) && after.HostPath(flag.Value) == file
+			return mentions(flag.Value, file) || path.IsAbs(flag.Value) && after.HostPath(flag.Value) == file
 		}
 		mounts := after.Manifest != nil && slices.ContainsFunc(after.Manifest.Mounts, func(m node.Mount) bool { return m.Host == file })
 		if after.Exists() && (mounts || slices.ContainsFunc(after.Flags, names) && file != node.BootstrapKubeconfig) {
 			return after.Title()
 		}
 	}
-	if strings.Contains(d.s.Files[d.s.KubeletConfigPath()].Public, file) {
+	if mentions(d.s.Files[d.s.KubeletConfigPath()].Public, file) {
 		return d.s.KubeletConfigPath()
 	}
 	return ""
+}
+
+// mentions reports whether a path stands in a flag's value or in settings, and not only as the start of a longer one.
+func mentions(text, file string) bool {
+	return slices.Contains(strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n,:=\"'{}[]", r) }), file)
 }
