@@ -42,7 +42,7 @@ bench: ## Compare the module with hashicorp/tls; pass flags in BENCH
 
 FUZZTIME := 30s
 fuzz: ## Fuzz each parser for FUZZTIME
-	for target in input/FuzzParseNames input/FuzzParseSANs pki/FuzzParsePEM pki/FuzzParseDER input/FuzzParseDuration userdata/FuzzCloudConfig; do \
+	for target in input/FuzzParseNames input/FuzzParseSANs pki/FuzzParsePEM pki/FuzzParseDER input/FuzzParseDuration userdata/FuzzCloudConfig node/FuzzParseAnswer; do \
 		go test ./internal/$${target%/*} -run='^$$' -fuzz=$${target#*/} -fuzztime=$(FUZZTIME) -fuzzminimizetime=1x || exit; done
 
 # The linter's cache holds paths, so one shared with another checkout would report that one's files.
