@@ -47,7 +47,7 @@ func TestAFirstPlanKnowsTheNamesThatNodesWillServe(t *testing.T) {
 	})
 	member := []string{"e-1", "localhost", "127.0.0.1", "192.0.2.31", "::1"}
 	fixture.Equal(t, "an etcd host's", rollout.Nodes["e-1"].Names, map[string][]string{"etcd-server": member, "etcd-peer": member})
-	fixture.Equal(t, "a worker's", rollout.Nodes["w-1"].Names, nil)
+	fixture.Equal(t, "a worker's", len(rollout.Nodes["w-1"].Names), 0)
 }
 
 func TestNodesAsPeopleTypeThem(t *testing.T) {

@@ -143,7 +143,7 @@ func rolesValue(c *cluster.Cluster) input.Value {
 }
 
 func nodeValue(c *cluster.Cluster, node cluster.Node) (input.Value, error) {
-	fields := input.Fields{"role": input.TextValue(string(node.Role)), "address": maybeTextValue(node.Address), "node_name": {}, "names": {}}
+	fields := input.Fields{"role": input.TextValue(string(node.Role)), "address": maybeTextValue(node.Address), "node_name": {}, "names": input.MapValue(input.Fields{})}
 	// Hundreds of workers' names would show in a plan's time.
 	if node.Role == layout.Worker {
 		return input.MapValue(fields), nil

@@ -50,7 +50,7 @@ func (r *rolled) rotates() {
 		r.startTraffic()
 	})
 	for _, name := range []string{"trust", "sign", "finish"} {
-		r.stage(name, func(*testing.T) { r.roll(name, inPhase(name)) })
+		r.stage(name, func(*testing.T) { r.roll(name, r.inPhase(name)) })
 	}
 	r.stage("no request failed and no write was lost", func(*testing.T) { r.provesTraffic() })
 	r.stage("every node works", func(*testing.T) {
@@ -73,6 +73,12 @@ func (r *rolled) rotates() {
 		fixture.Refused(t, err, "Unauthorized")
 		r.provesAbsent(old)
 	})
+}
+
+// inPhase lets a cluster that came with its own roots keep the new ones in the state, unless they have a key store.
+func (r *rolled) inPhase(name string) arguments {
+	_, given := r.arguments["service_account_key_pem"]
+	return arguments{"ca_rotation": fmt.Sprintf("{ generation = 1, phase = %q, new_keys_in_state = %t }", name, given)}
 }
 
 // provesAbsent looks for a module's CAs, as text and in base64, in the nodes' files and in every ConfigMap.

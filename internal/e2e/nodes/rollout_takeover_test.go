@@ -136,7 +136,7 @@ func TestRolloutTakesOverAndRotatesWithCAKeys(t *testing.T) {
 	r.takesOver(roots, nil)
 	r.stage("a rotation needs the CA keys that are on the nodes", func(t *testing.T) {
 		fixture.Says(t, r.node("w-1").Run("cat /etc/kubernetes/kubelet.conf"), "kubelet-client-current.pem")
-		r.isRefused(inPhase("trust"), "cp-1 (10.0.0.11), cp-2 (10.0.0.12), cp-3 (10.0.0.13): the CA's key is on it", "set deliver_ca_keys = true")
+		r.isRefused(r.inPhase("trust"), "cp-1 (10.0.0.11), cp-2 (10.0.0.12), cp-3 (10.0.0.13): the CA's key is on it", "set deliver_ca_keys = true")
 		delete(r.arguments, "ca_rotation")
 	})
 	r.stage("CA keys, a renewal and a pool", func(*testing.T) {
