@@ -247,7 +247,7 @@ func (c *scene) observe(w change.Wanted) *node.State {
 	fixture.OK(c.t, err)
 	for file := range w.Questions().Keys {
 		if key, err := pki.ParseKey(c.read(file)); err == nil {
-			s.Fits[file] = []string{node.Mark(key.Public())}
+			s.Fits[file] = []string{node.KeyTail(key.Public())}
 		}
 	}
 	return s

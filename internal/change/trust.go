@@ -23,7 +23,7 @@ func KeyID(key crypto.PublicKey) string {
 	if id, _, err := token.Publish(key); err == nil {
 		return id
 	}
-	return node.Mark(key)
+	return node.KeyTail(key)
 }
 
 // without lists the certificates whose keys are not among those of others.
@@ -97,7 +97,7 @@ func (d *draft) deliversKey(ca layout.CA) bool {
 
 func (d *draft) fits(keyPath string, certs pki.Certificates) bool {
 	return slices.ContainsFunc(certs, func(cert *x509.Certificate) bool {
-		return slices.Contains(d.s.Fits[keyPath], node.Mark(cert.PublicKey))
+		return slices.Contains(d.s.Fits[keyPath], node.KeyTail(cert.PublicKey))
 	})
 }
 

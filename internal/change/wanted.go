@@ -190,7 +190,7 @@ func (w Wanted) Questions() node.Questions {
 	for _, ca := range w.trustedCAs() {
 		if !w.has(ca.Key.Path) && w.Role != layout.Worker {
 			for _, cert := range w.Trust[ca.Name].Value {
-				q.Keys[ca.Key.Path] = append(q.Keys[ca.Key.Path], node.Mark(cert.PublicKey))
+				q.Keys[ca.Key.Path] = append(q.Keys[ca.Key.Path], node.KeyTail(cert.PublicKey))
 			}
 		}
 	}

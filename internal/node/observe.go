@@ -34,7 +34,7 @@ type Questions struct {
 	Role layout.Role
 	// Digests are the paths of further files, of which only the digest and the mode are wanted.
 	Digests []string
-	// Keys holds, for the path of a private key, the Marks of the public keys that it might belong to.
+	// Keys holds, for the path of a private key, the KeyTails of the public keys that it might belong to.
 	Keys map[string][]string
 }
 

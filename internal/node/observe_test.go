@@ -57,7 +57,7 @@ func TestAScriptAndAFileTreeGiveTheSameStateAndNoKeyLeaves(t *testing.T) {
 	n.put(configDir+"folded.conf", "client-key-data: >-\n  "+encoded+"\n")
 	q := controlPlaneQuestions()
 	q.Digests = []string{awkwardPath, "/missing"}
-	q.Keys = map[string][]string{pkiDir + "ca.key": {node.Mark(cluster[profile.EtcdCA].Key.Public()), node.Mark(cluster[profile.ClusterCA].Key.Public())}}
+	q.Keys = map[string][]string{pkiDir + "ca.key": {node.KeyTail(cluster[profile.EtcdCA].Key.Public()), node.KeyTail(cluster[profile.ClusterCA].Key.Public())}}
 
 	answer, observed := n.observe(q)
 	read, err := node.Read(os.DirFS(n.root), q)

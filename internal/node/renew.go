@@ -28,11 +28,11 @@ func RenewScript(b *bundle.Bundle) string {
 		if len(file.Certs) == 0 {
 			continue
 		}
-		cert, mark := file.Certs[0], ""
+		cert, tail := file.Certs[0], ""
 		if pki.IsCA(cert) {
-			mark = Mark(cert.PublicKey)
+			tail = KeyTail(cert.PublicKey)
 		}
-		certificates = append(certificates, words(file.Path, stamp(cert.NotBefore), stamp(cert.NotAfter), mark))
+		certificates = append(certificates, words(file.Path, stamp(cert.NotBefore), stamp(cert.NotAfter), tail))
 		if len(file.Flags) > 0 {
 			expiring = append(expiring, file.Path)
 		}
@@ -65,16 +65,16 @@ func RenewScript(b *bundle.Bundle) string {
 
 func stamp(at time.Time) string { return at.UTC().Format("20060102150405") }
 
-// Signers are the marks of the keys that sign in a bundle.
+// Signers are the tails of the keys that sign in a bundle.
 func Signers(b *bundle.Bundle) []string {
-	var marks []string
+	var tails []string
 	for _, ca := range trustedCAs(b) {
-		marks = append(marks, Mark(b.Material.CAs[ca.Name].Certs[0].PublicKey))
+		tails = append(tails, KeyTail(b.Material.CAs[ca.Name].Certs[0].PublicKey))
 	}
 	if keys := b.Material.ServiceAccountPublicKeys; len(keys) > 0 {
-		marks = append(marks, Mark(keys[0]))
+		tails = append(tails, KeyTail(keys[0]))
 	}
-	return marks
+	return tails
 }
 
 func trustedCAs(b *bundle.Bundle) []layout.CA {
@@ -99,13 +99,13 @@ func trustRows(b *bundle.Bundle) []string {
 	for _, ca := range trustedCAs(b) {
 		var keys []string
 		for _, cert := range b.Material.CAs[ca.Name].Certs {
-			keys = append(keys, Mark(cert.PublicKey)+":"+stamp(cert.NotBefore))
+			keys = append(keys, KeyTail(cert.PublicKey)+":"+stamp(cert.NotBefore))
 		}
 		rows = append(rows, words(ca.Cert.Path, ca.Key.Path, spaced(keys)))
 	}
 	var keys []string
 	for _, key := range b.Material.ServiceAccountPublicKeys {
-		keys = append(keys, Mark(key)+":")
+		keys = append(keys, KeyTail(key)+":")
 	}
 	if keys == nil {
 		return rows

@@ -57,7 +57,7 @@ type State struct {
 	KubeadmRuns, HasEtcdData bool
 	// SetAside names the kubelet's links that an unfinished run has taken away.
 	SetAside []string
-	// Fits holds, for a private key's path, the Marks of the public keys that it was found to belong to.
+	// Fits holds, for a private key's path, the KeyTails of the public keys that it was found to belong to.
 	Fits map[string][]string
 	// Outcomes holds curl's status for each Check that was made, by its ID.
 	Outcomes map[string]int
@@ -84,10 +84,10 @@ func Digest(content string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Mark is the end of a public key in hex: of an RSA modulus and its exponent, or of a curve's point.
+// KeyTail is the end of a public key in hex: of an RSA modulus and its exponent, or of a curve's point.
 // A private key's encodings hold the same bytes, so a node can match the two without openssl.
-func Mark(key crypto.PublicKey) string {
-	info, _ := x509.MarshalPKIXPublicKey(key) // a key of no known kind has no mark
+func KeyTail(key crypto.PublicKey) string {
+	info, _ := x509.MarshalPKIXPublicKey(key) // a key of no known kind has none
 	return hex.EncodeToString(info[max(0, len(info)-24):])
 }
 

@@ -69,16 +69,16 @@ func clusterValue(c *cluster.Cluster, compact bool) (input.Value, error) {
 		groups["nodes"][node.Name] = value
 		if compact && node.Role == layout.Worker {
 			groups["compact_workers"][node.Name] = sourcesValue(slices.DeleteFunc([]cluster.Hosts{node.Addresses}, cluster.Hosts.IsEmpty))
-			workersServe = slices.ContainsFunc(node.Credentials, func(held cluster.Credential) bool { return held.Profile.Kind == profile.Leaf })
+			workersServe = slices.ContainsFunc(node.Credentials, func(given cluster.Credential) bool { return given.Profile.Kind == profile.Leaf })
 			continue
 		}
-		for _, held := range node.Credentials {
-			group, key := placeOf(node, held)
-			groups[group][key] = credentialValue(held)
-			if held.Server.ControlPlane != "" {
-				groups["local_servers"][held.Server.ControlPlane] = maybeTextValue(held.Server.Authority)
+		for _, given := range node.Credentials {
+			group, key := placeOf(node, given)
+			groups[group][key] = credentialValue(given)
+			if given.Server.ControlPlane != "" {
+				groups["local_servers"][given.Server.ControlPlane] = maybeTextValue(given.Server.Authority)
 			}
-			for _, hosts := range held.SANs {
+			for _, hosts := range given.SANs {
 				if !hosts.Given {
 					groups["installer_hosts"][hosts.Source] = maybeTextsValue(hosts.List)
 				}
@@ -102,13 +102,13 @@ func clusterValue(c *cluster.Cluster, compact bool) (input.Value, error) {
 	return input.MapValue(result), nil
 }
 
-func placeOf(node cluster.Node, held cluster.Credential) (group, key string) {
+func placeOf(node cluster.Node, given cluster.Credential) (group, key string) {
 	kind := "certificates"
-	if held.Profile.Kind == profile.Kubeconfig {
+	if given.Profile.Kind == profile.Kubeconfig {
 		kind = "kubeconfigs"
 	}
-	switch key = node.Name + "/" + held.Profile.Name; {
-	case held.IsKubelets():
+	switch key = node.Name + "/" + given.Profile.Name; {
+	case given.IsKubelets():
 		return "kubelet_" + kind, node.Name
 	case node.Role == layout.EtcdNode:
 		return "etcd_" + kind, key
@@ -152,33 +152,33 @@ func nodeValue(c *cluster.Cluster, node cluster.Node) (input.Value, error) {
 		fields["node_name"] = input.TextValue(node.Name)
 	}
 	names := input.Fields{}
-	for _, held := range node.Credentials {
-		if !held.Profile.Takes(profile.SANs) {
+	for _, given := range node.Credentials {
+		if !given.Profile.Takes(profile.SANs) {
 			continue
 		}
-		spec, err := c.Spec(held)
+		spec, err := c.Spec(given)
 		if blamed, ok := errors.AsType[*input.Error](err); ok && (blamed.Input == string(profile.ServiceCIDRs) || blamed.Input == string(profile.ClusterDomain)) {
 			return input.Value{}, withBlame(err)
 		} else if err != nil {
-			return input.Value{}, fmt.Errorf("the %s certificate of %s: %w", held.Profile.Name, input.Quote(node.Name), err)
+			return input.Value{}, fmt.Errorf("the %s certificate of %s: %w", given.Profile.Name, input.Quote(node.Name), err)
 		}
-		names[held.Profile.Name] = maybeTextsValue(input.Maybe[[]string]{Value: spec.Value.Names.Strings(), Unknown: spec.Unknown})
+		names[given.Profile.Name] = maybeTextsValue(input.Maybe[[]string]{Value: spec.Value.Names.Strings(), Unknown: spec.Unknown})
 	}
 	fields["names"] = input.MapValue(names)
 	return input.MapValue(fields), nil
 }
 
-func credentialValue(held cluster.Credential) input.Value {
+func credentialValue(given cluster.Credential) input.Value {
 	fields := input.Fields{
-		"profile": input.TextValue(held.Profile.Name), "ca": input.TextValue(string(held.Profile.Signer)), "node_name": maybeTextValue(input.Known(held.NodeName)),
+		"profile": input.TextValue(given.Profile.Name), "ca": input.TextValue(string(given.Profile.Signer)), "node_name": maybeTextValue(input.Known(given.NodeName)),
 	}
 	switch {
-	case held.Profile.Kind == profile.Leaf:
-		fields["sans"], fields["names_service"] = sourcesValue(held.SANs), input.BoolValue(held.Profile.Takes(profile.ServiceCIDRs))
-	case held.Server.ControlPlane == "":
+	case given.Profile.Kind == profile.Leaf:
+		fields["sans"], fields["names_service"] = sourcesValue(given.SANs), input.BoolValue(given.Profile.Takes(profile.ServiceCIDRs))
+	case given.Server.ControlPlane == "":
 		fields["server"] = input.TextValue(cluster.EndpointSource)
 	default:
-		fields["server"] = input.TextValue("local/" + held.Server.ControlPlane)
+		fields["server"] = input.TextValue("local/" + given.Server.ControlPlane)
 	}
 	return input.MapValue(fields)
 }

@@ -71,7 +71,7 @@ func decideOne(w Workload, wanted Wanted) (v Verdict, stale bool) {
 		v.Reasons = []string{`workloads is "wait"`}
 	case w.Controller == nil:
 		v.decideOther(w)
-	case wanted.marked(w.Controller.RestartedAt) && w.Controller.followsTemplate():
+	case wanted.isThisRestart(w.Controller.RestartedAt) && w.Controller.followsTemplate():
 		v.Action, v.begun = Roll, true
 	default:
 		// A new template replaces the pods that are not stale too.

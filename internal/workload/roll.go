@@ -16,7 +16,7 @@ func (t *task) beginRoll(ctx context.Context) error {
 		t.continueWith(t.followRoll)
 		return nil
 	}
-	answer, err := t.setRestartedAt(ctx, t.wanted.mark())
+	answer, err := t.setRestartedAt(ctx, t.wanted.restartedAt())
 	if refusal, refused := errors.AsType[*kube.RefusedError](err); refused {
 		t.evictInstead("the API refused the edit of its template, with " + refusal.Message)
 		return nil
@@ -58,7 +58,7 @@ func (t *task) followRoll(ctx context.Context) error {
 	switch {
 	case !c.followsTemplate():
 		t.giveUp(Evict, "it was paused, or given another strategy, during its restart")
-	case !t.wanted.marked(c.RestartedAt):
+	case !t.wanted.isThisRestart(c.RestartedAt):
 		t.evictInstead("something, such as a GitOps controller or an operator, undid the edit of its template")
 	case c.settled():
 		t.finish()
@@ -74,7 +74,7 @@ func (t *task) examineStall(ctx context.Context) (err error) {
 		return err
 	}
 	c, old := t.Controller, t.wanted.toReplace(t.Pods)
-	fresh := where(t.Pods, func(p Pod) bool { return t.wanted.marked(p.RestartedAt) && !p.Ending })
+	fresh := where(t.Pods, func(p Pod) bool { return t.wanted.isThisRestart(p.RestartedAt) && !p.Ending })
 	placed := slices.ContainsFunc(fresh, func(p Pod) bool { return p.Scheduled })
 	harmless := c.Available >= c.Desired
 	if c.settled() || !t.idleFor(t.client.Timeout) && (placed || !harmless) {

@@ -50,24 +50,24 @@ type Wanted struct {
 	Accept change.Accept
 }
 
-// mark is the value of restartAnnotation that tells this phase's restart from any other.
-func (w Wanted) mark() string {
+// restartedAt is the value of restartAnnotation that tells this phase's restart from any other.
+func (w Wanted) restartedAt() string {
 	if w.Since.IsZero() {
 		return ""
 	}
 	return w.Since.UTC().Format(time.RFC3339)
 }
 
-// marked reports whether a template or a pod with that annotation is from this phase's restart.
-func (w Wanted) marked(restartedAt string) bool { return restartedAt != "" && restartedAt == w.mark() }
+// isThisRestart reports whether a template or a pod with that annotation is from this phase's restart.
+func (w Wanted) isThisRestart(value string) bool { return value != "" && value == w.restartedAt() }
 
 // isStale leaves out a pod that has no node, since it has read nothing yet.
 func (w Wanted) isStale(p Pod) bool {
 	if w.Since.IsZero() {
 		return p.HoldsCredentials && p.Scheduled && !p.Ending
 	}
-	// The mark outranks the time, since the control planes' clocks may differ.
-	return p.HoldsCredentials && p.Scheduled && p.Created.Before(w.Since) && !w.marked(p.RestartedAt)
+	// The annotation outranks the time, since the control planes' clocks may differ.
+	return p.HoldsCredentials && p.Scheduled && p.Created.Before(w.Since) && !w.isThisRestart(p.RestartedAt)
 }
 
 // toReplace lists the stale pods that are not ending already.

@@ -40,8 +40,8 @@ lock() {
 keep_new_files() {
   printf '%s\n' "$paths$retained" | write "$state/files"
   # A key that has signed here is no news when the renewal script offers it again.
-  for mark in $signers; do
-    grep -qs "$mark" "$state/signers" || echo "$mark" >>"$state/signers"
+  for key_tail in $signers; do
+    grep -qs "$key_tail" "$state/signers" || echo "$key_tail" >>"$state/signers"
   done
   each_directory clean
   rm -f "$pending/files" "$pending/edited" "$pending/fingerprint" "$pending/no-quorum" "$pending/expired"

@@ -85,8 +85,8 @@ describe_key() {
   [ -f "$root$path" ] || return 0
   shift
   private=$(blocks 'PRIVATE KEY' <"$root$path")
-  for mark; do
-    if holds "$private" "$mark"; then record fits "$path" printf %s "$mark"; fi
+  for key_tail; do
+    if holds "$private" "$key_tail"; then record fits "$path" printf %s "$key_tail"; fi
   done
 }
 

@@ -107,11 +107,11 @@ func (id identity) signers(ctx context.Context, agentSocket string) ([]gossh.Sig
 		signers = append(signers, id.key)
 	}
 	if id.agent {
-		held, err := agentSigners(ctx, agentSocket)
+		ofAgent, err := agentSigners(ctx, agentSocket)
 		if err != nil && id.key == nil {
 			return nil, err
 		}
-		signers = append(signers, held...)
+		signers = append(signers, ofAgent...)
 	}
 	if id.certificate == nil {
 		return signers, nil

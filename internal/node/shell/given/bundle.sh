@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2034
 # What renew.go knows about one bundle. It writes these anew, and this file is in no script.
 #
-# A key's mark is the end of its public half in hex, which its certificates and its private key
+# A key's tail is the end of its public half in hex, which its certificates and its private key
 # hold too. Times are YYYYMMDDhhmmss in UTC.
 
 # As in given/orders.sh.
@@ -24,9 +24,9 @@ expiring=''
 # PATH MODE ENCODING CONTENT RESTARTS RELOADS OWNER. RESTARTS and RELOADS list components, and
 # OWNER is USER:GROUP, or empty for any.
 each_file() { :; }
-# PATH START END MARK for the first certificate in a file. Only a CA has a mark.
+# PATH START END TAIL for the first certificate in a file. Only a CA has a tail.
 each_certificate() { :; }
-# PATH KEY_PATH MARK:START..., for each list of trusted keys. The first one signs.
+# PATH KEY_PATH TAIL:START..., for each list of trusted keys. The first one signs.
 each_trust() { :; }
 # COMPONENT PATH PIN FLAG, for the certificates that a server shows.
 each_served() { :; }

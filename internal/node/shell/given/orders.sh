@@ -7,7 +7,7 @@ fingerprint=''
 # files, those that earlier bundles delivered, those of them that stay all the same (each after a line
 # break), and other files that the orders change.
 paths='' delivered='' retained='' edited=''
-# The marks of the keys that sign. given/bundle.sh says what a mark is.
+# The tails of the keys that sign. given/bundle.sh says what a tail is.
 signers=''
 # Not empty if the orders change anything.
 changed=''

@@ -10,7 +10,7 @@ users=''
 # each_source COMMAND runs COMMAND FORM PATH... FORM is how much of the files may leave the node:
 # text (all), pem (certificates and public keys), kubeconfig ($public_fields) or digest.
 each_source() { :; }
-# each_key COMMAND runs COMMAND PATH MARK..., to ask which of some public keys a private key fits.
+# each_key COMMAND runs COMMAND PATH TAIL..., to ask which of some public keys a private key fits.
 each_key() { :; }
 # each_question COMMAND runs COMMAND ID, followed by the arguments of probe, for each check.
 each_question() { :; }

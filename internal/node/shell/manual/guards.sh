@@ -92,16 +92,16 @@ check_trust() {
   if [ ! -f "$root$1" ] || wanted "$1" 2>/dev/null | cmp -s - "$root$1"; then return 0; fi
   present=$(blocks '' <"$root$1" | grep . || :)
   [ -n "$present" ] || return 0
-  signer=${present%%"$newline"*} marks='' added=''
+  signer=${present%%"$newline"*} key_tails='' added=''
   for key in $3; do
-    marks="$marks ${key%:*}"
+    key_tails="$key_tails ${key%:*}"
     holds "$present" "${key%:*}" || added="$added $key"
   done
-  dropping=$(printf '%s\n' "$present" | grep -vF "$(printf %s "${marks# }" | tr ' ' '\n')" || :)
+  dropping=$(printf '%s\n' "$present" | grep -vF "$(printf %s "${key_tails# }" | tr ' ' '\n')" || :)
   # shellcheck disable=SC2086 # a word for each
-  if ! holds "$present" $marks; then
+  if ! holds "$present" $key_tails; then
     refuse_unless_forced "$1 has no key in common with this script's, so the script is another cluster's, or a whole rotation away from this node."
-  elif ! holds "$present" "${3%%:*}" || ! holds "$signer" $marks || { [ -n "$added" ] && [ -n "$dropping" ]; }; then
+  elif ! holds "$present" "${3%%:*}" || ! holds "$signer" $key_tails || { [ -n "$added" ] && [ -n "$dropping" ]; }; then
     refuse_unless_forced "$1 is more than one phase of a rotation away from this script's; run the script of each phase in turn."
   fi
   for key in $added; do
@@ -124,7 +124,7 @@ check_issuer() {
     refuse_unless_forced "$2 is kubeadm's, and from a CA that this script drops; on every control plane, first run \`kubeadm certs renew all\`, and then the last phase's script with K8SPKI_ALSO_RESTART='kube-controller-manager kube-scheduler'."
 }
 
-# check_stray_key PATH KEY_PATH MARK: a key that the bundle does not manage must not end up beside another's certificate.
+# check_stray_key PATH KEY_PATH TAIL: a key that the bundle does not manage must not end up beside another's certificate.
 check_stray_key() {
   if [ ! -f "$root$2" ] || listed "$paths" "$2" || holds "$signer" "$3"; then return 0; fi
   if dropped "$2" "$2" && [ -z "$(in_use "$2")" ]; then return 0; fi
@@ -139,7 +139,7 @@ check_signer() {
   fi
 }
 
-# check_age PATH START END MARK. `kubeadm upgrade` reissues leaves, and those are no sign of a later apply.
+# check_age PATH START END TAIL. `kubeadm upgrade` reissues leaves, and those are no sign of a later apply.
 check_age() {
   if [ ! -f "$root$1" ] || wanted "$1" 2>/dev/null | cmp -s - "$root$1"; then return 0; fi
   own=$(certificate_in "$root$1")
