@@ -54,13 +54,15 @@ func TestNodesAsPeopleTypeThem(t *testing.T) {
 	t.Parallel()
 	c := acctest.New(t, tfrun.OpenTofu)
 	const secret = "only-for-the-node"
-	// A control plane's files may come from the module's own CAs and tokens.
+	// A control plane's files may come from the module's own roots and tokens.
 	c.Config(cluster(arguments{
 		"deliver_ca_keys": "true", "worker_pools": "{ pool = {} }",
 		"control_planes": `{ cp-1 = {
 			addresses   = toset(["192.0.2.11."])
 			base_config = sensitive("packages: [` + secret + `]")
-			extra_files = { "/ca" = module.cluster.cas.cluster.cert_pem, "/token" = module.cluster.bootstrap_tokens.pool.secret_manifest }
+			extra_files = {
+				"/ca" = module.cluster.cas.cluster.cert_pem, "/token" = module.cluster.bootstrap_tokens.pool.secret_manifest, "/id" = module.cluster.service_account_key.key_id
+			}
 		} }`,
 		"workers": `{ w-1 = { addresses = ["", "192.0.2.21"], extra_files = { "/n" = 5 }, file_modes = { "/n" = 0640 } }, w-2 = { addresses = null, extra_files = null } }`,
 	}), `output "addresses" { value = nonsensitive(join(" ", [for node in module.cluster.rollout.nodes : coalesce(node.address, "none")])) }`)

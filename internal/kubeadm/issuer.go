@@ -1,6 +1,7 @@
 package kubeadm
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -67,6 +68,31 @@ func (c *cluster) issuerArguments() input.Value {
 
 func kubeadmIssuer(domain input.Value) string {
 	return "https://kubernetes.default.svc." + domain.Text()
+}
+
+// TokenIssuerType is that of TokenIssuer's argument: those of Render's settings that bear on it.
+func TokenIssuerType() input.Type {
+	all, some := settingsType().Attributes(), input.Attributes{}
+	for _, name := range []string{"cluster_domain", userIssuer, userOtherIssuers, userCluster} {
+		some[name] = all[name]
+	}
+	return input.Object(some)
+}
+
+// TokenIssuer is the issuer that a token minted offline must name, or null where token.DefaultIssuer serves.
+// It is apart from Render, which takes the nodes, so that a node's files can hold such a token.
+func TokenIssuer(given input.Value) (input.Value, error) {
+	settings, err := TokenIssuerType().Decode("", given)
+	if err != nil {
+		return input.Value{}, err
+	}
+	c := &cluster{settings: settings, revision: LatestRevision}
+	c.flagSets = []flagSet{c.podFlags(layout.APIServer, "apiServer")}
+	issuer := c.tokenIssuer()
+	if refusals := c.refusals(); refusals != nil {
+		return input.Value{}, errors.New(strings.Join(refusals, ".\n"))
+	}
+	return issuer, nil
 }
 
 // tokenIssuer chooses among the issuers that the API servers accept the one that is least likely to change.

@@ -42,8 +42,6 @@ type Files struct {
 	InventoryVars input.Value
 	// IssuerFlags lists the API server's flags about its tokens' issuers as NAME=VALUE, if they are not kubeadm's.
 	IssuerFlags input.Value
-	// TokenIssuer is the issuer that a token minted offline must name. It is null where token.DefaultIssuer serves.
-	TokenIssuer input.Value
 	// Warnings are about the settings that are known.
 	Warnings []string
 }
@@ -94,7 +92,7 @@ func render(settings input.Value) (*cluster, Files) {
 	c := &cluster{settings: settings}
 	if !c.read() {
 		later := input.UnknownValue()
-		return c, Files{Cluster: later, Nodes: later, InventoryVars: later, IssuerFlags: later, TokenIssuer: later}
+		return c, Files{Cluster: later, Nodes: later, InventoryVars: later, IssuerFlags: later}
 	}
 	c.checkVerbatim()
 	c.etcdMembers, c.flagFiles = c.readEtcdMembers(), c.deliveredFiles()
@@ -106,7 +104,6 @@ func render(settings input.Value) (*cluster, Files) {
 	}
 	files.IssuerFlags = c.issuerFlags()
 	c.checkRules()
-	files.TokenIssuer = c.tokenIssuer()
 	return c, files
 }
 

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 )
 
 // expand turns "api: a=1 b=2", and the like for the other components, into a change of settings.
@@ -281,6 +282,15 @@ func TestATokenMintedOfflineNamesAnIssuerThatTheAPIAccepts(t *testing.T) {
 		`cluster_domain: UNKNOWN`: "UNKNOWN",
 		domain + `endpoint: UNKNOWN; CC.apiServer.extraArgs: [{name: v, value: UNKNOWN}]`: own,
 	} {
-		fixture.Equal(t, change, show(mustRender(t, expand(change)).TokenIssuer), want)
+		fixture.Equal(t, change, show(tokenIssuerOf(settings(expand(change)))), want)
 	}
+}
+
+// tokenIssuerOf takes all of Render's settings.
+func tokenIssuerOf(all input.Value) input.Value {
+	some := input.Fields{}
+	for _, name := range TokenIssuerType().Names() {
+		some[name] = all.Get(name)
+	}
+	return fixture.Must(TokenIssuer(input.MapValue(some)))
 }

@@ -87,7 +87,7 @@ func TestALaterSettingThatIsUnknownTakesNothingBack(t *testing.T) {
 			planned, err := Render(partial)
 			fixture.OK(t, err)
 			applied := fixture.Must(Render(whole))
-			pairs := [][2]input.Value{{planned.InventoryVars, applied.InventoryVars}, {planned.IssuerFlags, applied.IssuerFlags}, {planned.TokenIssuer, applied.TokenIssuer}}
+			pairs := [][2]input.Value{{planned.InventoryVars, applied.InventoryVars}, {planned.IssuerFlags, applied.IssuerFlags}, {tokenIssuerOf(partial), tokenIssuerOf(whole)}}
 			for _, name := range planned.Nodes.Names() {
 				for _, file := range []string{"documents", "script"} {
 					pairs = append(pairs, [2]input.Value{planned.Nodes.Get(name, file), applied.Nodes.Get(name, file)})

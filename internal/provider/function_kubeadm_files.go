@@ -18,7 +18,7 @@ func kubeadmFilesFunction() function.Function {
 		summary: "Check a cluster's settings, and make each node's kubeadm files",
 		description: "Refuses what kubeadm or a component would refuse or drop. Returns `nodes`, which holds for each node and pool the `documents` of its `kubeadm.yaml`, " +
 			"as objects for `yamlencode`, and its `script`; the `cluster_configuration` document by itself; the API servers' `issuer_flags`, as `NAME=VALUE`; " +
-			"the `token_issuer` that a token minted offline must name, or null for `k8spki_kubeconfig`'s default; and `warnings`, which are always known. " +
+			"and `warnings`, which are always known. " +
 			"With `layout = \"kubespray\"` nodes get no files, and `kubespray_vars` holds the settings for its inventory. " +
 			"Only what depends on an unknown setting is unknown. The whole result is sensitive if any setting is.",
 		parameter: function.DynamicParameter{
@@ -38,7 +38,6 @@ func kubeadmFilesFunction() function.Function {
 				"cluster_configuration": fromInputValue(ctx, files.Cluster),
 				"kubespray_vars":        fromInputValue(ctx, files.InventoryVars),
 				"issuer_flags":          fromInputValue(ctx, files.IssuerFlags),
-				"token_issuer":          fromInputValue(ctx, files.TokenIssuer),
 				"warnings":              listValue(files.Warnings),
 			})), err
 		},

@@ -13,6 +13,16 @@ variable "other_service_account_issuers" {
   nullable    = false
 }
 
+# It depends on no node, so that a kubeconfig made from the output service_account_key can be among a node's extra_files.
+locals {
+  token_issuer = provider::k8spki::token_issuer({
+    cluster_domain                = var.cluster_domain
+    cluster_configuration         = var.cluster_configuration
+    service_account_issuer        = var.service_account_issuer
+    other_service_account_issuers = var.other_service_account_issuers
+  })
+}
+
 output "oidc" {
   description = "With `service_account_issuer`: the JSON documents `discovery` and `jwks`, with every key that is trusted; their `discovery_path` and `jwks_path` below that URL; and the `issuer`. Otherwise null."
   value = nonsensitive(var.service_account_issuer == null ? null : provider::k8spki::oidc_documents({

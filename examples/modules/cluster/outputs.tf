@@ -79,7 +79,7 @@ output "service_account_key" {
     private_key_pem = local.account_key.private_key_pem
     key_id          = local.account_key.key_id
     jwks            = local.account_key.jwks
-  }, { for issuer in [local.kubeadm.token_issuer] : "issuer" => issuer if issuer != null })
+  }, { for issuer in [local.token_issuer] : "issuer" => issuer if issuer != null })
   sensitive = true
 }
 
