@@ -147,19 +147,15 @@ func (c *Cluster) Roots(role layout.Role) Roots {
 	return roots
 }
 
-// DeliveredCAKeys lists the CAs whose keys the control planes get, if they get any. An external etcd's is not theirs to hold.
-func DeliveredCAKeys(caKeys, externalEtcd bool) []profile.CAName {
+// deliveredCAKeys lists the CAs whose keys the control planes get. An external etcd's is not theirs to hold.
+func (c *Cluster) deliveredCAKeys() []profile.CAName {
 	var names []profile.CAName
 	for _, ca := range profile.CAs() {
-		if caKeys && (ca.Name != profile.EtcdCA || !externalEtcd) {
+		if c.settings.caKeys() && (ca.Name != profile.EtcdCA || !c.ExternalEtcd) {
 			names = append(names, ca.Name)
 		}
 	}
 	return names
-}
-
-func (c *Cluster) deliveredCAKeys() []profile.CAName {
-	return DeliveredCAKeys(c.settings.caKeys(), c.ExternalEtcd)
 }
 
 // serverOn is a control plane's own API server.

@@ -1,8 +1,8 @@
 # The nodes, and what the provider says that each one needs.
 
 locals {
-  # The result holds no secret, and for_each takes nothing sensitive.
-  described = nonsensitive(provider::k8spki::cluster_nodes({
+  # This is sensitive if any setting is.
+  described = provider::k8spki::cluster_nodes({
     control_planes     = var.control_planes
     etcd_nodes         = var.etcd_nodes
     workers            = var.workers
@@ -19,10 +19,11 @@ locals {
     issue_on_node      = var.issue_on_node
     compact_workers    = var.compact_workers
     kubelet_extra_args = var.kubelet_extra_args
-  }))
+  })
 
-  # Everything but the guard takes it from here. Naming the guard makes it a dependency, which -target cannot leave out.
-  cluster = [local.described, k8spki_layout.this.objection][0]
+  # Everything but the guard takes it from here. It holds no secret, and for_each takes nothing sensitive.
+  # Naming the guard makes it a dependency, which -target cannot leave out.
+  cluster = [nonsensitive(local.described), k8spki_layout.this.objection][0]
 
   # A function's result is sensitive as a whole or not at all. So what users wrote comes from the
   # variables, where each value has its own sensitivity.
@@ -47,5 +48,5 @@ locals {
     local.cluster.installer_hosts,
   )
 
-  service_cidrs = var.service_cidrs == null ? tolist(local.described.default_service_cidrs) : var.service_cidrs
+  service_cidrs = var.service_cidrs == null ? tolist(nonsensitive(local.described.default_service_cidrs)) : var.service_cidrs
 }
