@@ -16,12 +16,12 @@ import (
 func under(ca pki.Pair, start func() credential.Wanted) func() credential.Wanted {
 	return func() credential.Wanted {
 		wanted := start()
-		wanted.Issuer = new(ca.Issuer())
+		wanted.Issuer.Value = new(ca.Issuer())
 		return wanted
 	}
 }
 
-func signWith(ca pki.Pair) func(*world) { return func(w *world) { w.Issuer = new(ca.Issuer()) } }
+func signWith(ca pki.Pair) func(*world) { return func(w *world) { w.Issuer.Value = new(ca.Issuer()) } }
 
 func idle(*world) {}
 
@@ -36,8 +36,8 @@ func TestALifeEndsWithItsChain(t *testing.T) {
 		{"new", leaf, signWith(chain), replace, warns},
 		{"idle", under(chain, leaf), idle, keep, warns},
 		{"due", under(chain, leaf), func(w *world) { w.wait(29 * day) }, keep, warns},
-		{"due from the start", under(chain, leaf), func(w *world) { w.Policy.Early = new(100 * day) }, keep, warns},
-		{"with the life that was asked for", under(chain, leaf), func(w *world) { w.Policy.Life = year }, keep, warns},
+		{"due from the start", under(chain, leaf), func(w *world) { w.Early.Value = new(100 * day) }, keep, warns},
+		{"with the life that was asked for", under(chain, leaf), func(w *world) { w.Life.Value = year }, keep, warns},
 		{"an intermediate", under(chain, intermediate), func(w *world) { w.wait(29 * day) }, keep, warns},
 		{"due, under a renewed root", under(chain, leaf), func(w *world) { w.wait(29 * day); signWith(renewed)(w) }, replace, "due for renewal|!needs renewing|!the life changes"},
 		{"issued to outlive it", under(alone, leaf), signWith(chain), keep, warns},
@@ -71,7 +71,7 @@ func TestWhatVerifiersReject(t *testing.T) {
 		{"a CA from the future", plain, signWith(issuing(theCA, func(c *x509.Certificate) { c.NotBefore = fixture.Now.Add(day) })), keep, "reject it until"},
 		{"strict verifiers", under(lax, leaf), idle, keep, "lacks the keyUsage extension|Python from 3.13"},
 		{"an imported CA", keptCA, func(w *world) {
-			w.Spec = pki.CASpec("third party", nil)
+			w.Spec.Value = pki.CASpec("third party", nil)
 			w.give(storedKey, lax.Key)
 			w.stored = credential.Stored{CertPEM: lax.Certs.PEM(), Adopted: true}
 		}, keep, "lacks the keyUsage extension"},
@@ -84,7 +84,7 @@ func TestCrossSigning(t *testing.T) {
 	first := pki.Pair{Certs: both.Certs[:1], Key: both.Key}
 	withRoot := pki.Pair{Certs: append(pki.Certificates{both.Certs[0], oldRoot}, both.Certs[1]), Key: both.Key}
 	// The first release took both copies, and wrote the first.
-	released := func(w *world) { w.Issuer, w.stored.IssuerPEM = new(both.Issuer()), new(both.Certs.PEM()) }
+	released := func(w *world) { w.Issuer.Value, w.stored.IssuerPEM = new(both.Issuer()), new(both.Certs.PEM()) }
 	check(t, []row{
 		{"idle", under(both, leaf), idle, keep, "tries only the first|!lack a cross-signed copy"},
 		{"from the first release", under(first, leaf), released, keep, "lack a cross-signed copy|-replace"},
@@ -105,14 +105,14 @@ func TestAHostThatWasIssuedForAURI(t *testing.T) {
 	const id = "spiffe://a.example/app"
 	typed := func(before, now string) func(*world) {
 		return func(w *world) {
-			w.stored.SANs, w.Spec.Names = []string{before}, fixture.Must(input.ParseSANs([]string{now}))
+			w.stored.SANs, w.Spec.Value.Names = []string{before}, fixture.Must(input.ParseSANs([]string{now}))
 		}
 	}
 	check(t, []row{
 		{"a leaf", leaf, typed(id, id), keep, "lacks its URI|" + id},
 		{"a request", request, typed(id, id), keep, "lacks its URI"},
 		{"due", leaf, func(w *world) { typed(id, id)(w); w.wait(300 * day) }, replace, "due for renewal"},
-		{"another subject", leaf, func(w *world) { typed(id, id)(w); w.Spec.CommonName = "other" }, replace, "common name changed"},
+		{"another subject", leaf, func(w *world) { typed(id, id)(w); w.Spec.Value.CommonName = "other" }, replace, "common name changed"},
 		{"another URI", leaf, typed(id, id+"2"), replace, "+ URI:" + id + "2"},
 		{"a host becomes a URI", leaf, typed("a.example", id), replace, "+ URI:" + id + ", - a.example"},
 		{"one more name", leaf, typed(id, id+",b.example"), replace, "+ b.example"},
@@ -123,7 +123,7 @@ func TestOlderAccountKeys(t *testing.T) {
 	older := fixture.Key().Public()
 	withOlder := func() credential.Wanted {
 		w := accountKey()
-		w.Key.Argument, w.Key.Given, w.Key.Further = storedKey, signingKey, []crypto.PublicKey{older}
+		w.Key.Argument, w.Key.Given.Value, w.Key.Further = storedKey, signingKey, []crypto.PublicKey{older}
 		return w
 	}
 	check(t, []row{

@@ -14,7 +14,7 @@ func (s checkInput) barred() error {
 	if s.ruledOut != nil || !s.is(Leaf) || s.want.FreeForm {
 		return s.ruledOut
 	}
-	return s.paths.CheckForKubernetes(s.want.Spec)
+	return s.paths.CheckForKubernetes(s.want.Spec.Value)
 }
 
 // chainHasFaults warns of every verifier that would reject the certificate. It never reissues
@@ -22,7 +22,7 @@ func (s checkInput) barred() error {
 func chainHasFaults(s checkInput) findings {
 	var found findings
 	if s.issuerKnown() && s.barred() == nil && s.usable.CheckTime(s.now) == nil {
-		found = s.faultWarning(s.paths, s.want.Spec, s.now.Add(s.nextLife())).onIssue()
+		found = s.faultWarning(s.paths, s.want.Spec.Value, s.now.Add(s.nextLife())).onIssue()
 	}
 	switch {
 	case s.holds(Leaf) && s.issuerKnown():
@@ -30,7 +30,7 @@ func chainHasFaults(s checkInput) findings {
 	case s.holds(CA):
 		own := pki.Issuer{Certs: s.have.Chain}
 		if s.issuerKnown() {
-			own.Certs = slices.Concat(own.Certs, s.want.Issuer.Certs)
+			own.Certs = slices.Concat(own.Certs, s.want.Issuer.Value.Certs)
 		}
 		found = append(found, s.faultWarning(own.Paths(), pki.Spec{}, s.have.Span.End).on(Keep)...)
 	}
@@ -57,7 +57,7 @@ func (s checkInput) faultWarning(paths pki.Paths, spec pki.Spec, end time.Time) 
 // what it was, so does the file: other bytes would replace the VM that holds it.
 func (s checkInput) keepsFirstPath() bool {
 	same := func(a, b pki.Certificates) bool { return slices.EqualFunc(a, b, (*x509.Certificate).Equal) }
-	return len(s.paths) > 1 && same(s.have.issuers, s.want.Issuer.Certs) && same(s.have.Chain, s.paths[:1].Chain(s.have.Chain[0]))
+	return len(s.paths) > 1 && same(s.have.issuers, s.want.Issuer.Value.Certs) && same(s.have.Chain, s.paths[:1].Chain(s.have.Chain[0]))
 }
 
 func chainIsIncomplete(s checkInput) findings {

@@ -23,15 +23,15 @@ func (s checkInput) keepsEnd() bool {
 	if !s.want.RunsOut || !s.holds(Leaf) && !(s.exists && s.is(AccountToken) && s.sameKind()) {
 		return false
 	}
-	span, life := s.storedSpan(), s.want.Policy.Life
+	span, life := s.storedSpan(), s.want.Life.Value
 	before, _ := input.ParseDuration(s.stored.ValidityPeriod)
-	return !span.End.IsZero() && !s.want.Unknown.Life && (life == 0 || life == before || span.Lasts(life))
+	return !span.End.IsZero() && !s.want.Life.Unknown && (life == 0 || life == before || span.Lasts(life))
 }
 
 // staysEnded reports whether the credential has run out as it was meant to, so that nothing reissues it.
 func (s checkInput) staysEnded() bool {
 	// A token's file names its account, and so cannot be planned while that is unknown.
-	mayDiffer := s.is(AccountToken) && s.want.Unknown.Identity != nil
+	mayDiffer := s.is(AccountToken) && s.want.identityUnknown()
 	return s.keepsEnd() && renewal.Passed(s.storedSpan().End, s.now) && !mayDiffer
 }
 

@@ -11,14 +11,14 @@ func issuerChanged(s checkInput) findings {
 	switch {
 	case !s.holds(Leaf, CA) || s.stored.Adopted:
 		return nil
-	case s.want.Issuer == nil && s.stored.IssuerPEM != nil:
+	case s.want.Issuer.Value == nil && s.stored.IssuerPEM != nil:
 		return reason("ca", "issuer changed: the CA is to sign itself")
-	case s.want.Issuer == nil:
+	case s.want.Issuer.Value == nil:
 		return nil
 	case !s.issuerKnown():
 		return unknown(issuerArgument)
 	}
-	switch issuer := s.want.Issuer.Certs[0]; {
+	switch issuer := s.want.Issuer.Value.Certs[0]; {
 	case pki.IssuedBy(s.have.Chain[0], issuer):
 		return nil
 	case s.have.issuer != nil && pki.SameCA(s.have.issuer, issuer):
@@ -44,11 +44,11 @@ func issuerCannotSign(s checkInput) findings {
 }
 
 func (s checkInput) issuerOutOfTime() findings {
-	err, issuer := s.usable.CheckTime(s.now), s.want.Issuer.Certs[0]
+	err, issuer := s.usable.CheckTime(s.now), s.want.Issuer.Value.Certs[0]
 	switch {
 	case err == nil || !renewal.Passed(issuer.NotAfter, s.now):
 		return refusalFor(issuerArgument, err)
-	case s.want.Policy.MayBeCut:
+	case s.want.MayBeCut:
 		return refusal(issuerArgument, "CA %s expired on %s. %s", pki.Name(issuer), renewal.FormatTime(issuer.NotAfter), reissueInVault(s.want.IssuerURI))
 	case pki.IsRoot(issuer):
 		return refusal(issuerArgument, "CA %s expired on %s and issues nothing; renew it first. A k8spki_ca does that by itself, with the same key, unless its auto_renew is false. "+
@@ -61,7 +61,7 @@ func (s checkInput) issuerOutOfTime() findings {
 // that does once that end is near.
 func issuerCutsShort(s checkInput) findings {
 	var actions []Action
-	if !s.want.Unknown.Life && s.issuerEndsBy(s.now.Add(s.nextLife()-renewal.Day)) {
+	if !s.want.Life.Unknown && s.issuerEndsBy(s.now.Add(s.nextLife()-renewal.Day)) {
 		actions = append(actions, Create, Update, Replace)
 	}
 	if s.endsWithIssuer() && (s.renewAtPassed() || s.issuerEndsBy(s.now.Add(renewal.Year))) {
@@ -71,9 +71,9 @@ func issuerCutsShort(s checkInput) findings {
 		return nil
 	}
 	limit, remedy := s.usable.Limit(), "Renew the CA: a k8spki_ca does so when its validity_period changes or its early_renewal is reached."
-	if issuer := s.want.Issuer.Certs[0]; !pki.SameCA(limit, issuer) {
+	if issuer := s.want.Issuer.Value.Certs[0]; !pki.SameCA(limit, issuer) {
 		remedy = "That CA stands above " + pki.Name(issuer) + "; put its renewed certificate into ca.cert_pem, or leave it out if no verifier relies on it."
-	} else if s.want.Policy.MayBeCut {
+	} else if s.want.MayBeCut {
 		remedy = reissueInVault(s.want.IssuerURI) + "."
 	}
 	// The summary names the CA alone, so that Terraform folds the warnings of all its leaves.

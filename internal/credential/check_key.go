@@ -46,16 +46,16 @@ func algorithmChanged(s checkInput) findings {
 		return nil
 	}
 	key, have := s.want.Key, pki.AlgorithmOf(s.have.Public)
-	switch differs := key.Algorithm != "" && key.Algorithm != have; {
+	switch differs := key.Algorithm.Value != "" && key.Algorithm.Value != have; {
 	case differs && s.stored.Adopted:
-		return refusal(algorithmArgument, "the imported key is %s, not %s; remove key_algorithm, or set it to %[1]q", have, key.Algorithm)
+		return refusal(algorithmArgument, "the imported key is %s, not %s; remove key_algorithm, or set it to %[1]q", have, key.Algorithm.Value)
 	case key.Argument != "" || s.stored.Adopted:
 		return nil
-	case s.want.Unknown.Algorithm:
+	case s.want.Key.Algorithm.Unknown:
 		return unknown(algorithmArgument)
 	case differs:
-		return reason(algorithmArgument, "key algorithm changed: %s to %s", have, key.Algorithm)
-	case key.Algorithm == "" && have != key.DefaultAlgorithm:
+		return reason(algorithmArgument, "key algorithm changed: %s to %s", have, key.Algorithm.Value)
+	case key.Algorithm.Value == "" && have != key.DefaultAlgorithm:
 		return note("key_algorithm is not set, so the key changes from %s to the default of %s.", have, key.DefaultAlgorithm).on(Replace)
 	}
 	return nil

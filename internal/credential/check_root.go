@@ -14,15 +14,14 @@ func keyHangsOnUnknown(s checkInput) findings {
 		return refusal(argument, "%s is not known until apply, and whether the key stays depends on it; write the value out, "+
 			"or first apply what it comes from with -target", argument).on(Update, Replace)
 	}
-	unknown := s.want.Unknown
 	switch {
-	case s.holdsCARequest() && slices.Contains(unknown.Identity, "profile"):
+	case s.holdsCARequest() && s.want.awaits("profile"):
 		return refuse("profile")
-	case unknown.Algorithm && s.want.Key.Argument == "" && (s.meansToKeepKey() || s.holds(AccountKey)):
+	case s.want.Key.Algorithm.Unknown && s.want.Key.Argument == "" && (s.meansToKeepKey() || s.holds(AccountKey)):
 		return refuse(algorithmArgument)
-	case unknown.KeepKey && s.holds(CA):
+	case s.want.Key.Keep.Unknown && s.holds(CA):
 		return refuse("keep_key")
-	case unknown.Early && s.holds(CA) && !s.meansToKeepKey():
+	case s.want.Early.Unknown && s.holds(CA) && !s.meansToKeepKey():
 		return refuse("early_renewal")
 	}
 	return nil
@@ -34,7 +33,7 @@ func protected(s checkInput) findings {
 		return nil
 	}
 	remedy := "undo the change"
-	if s.is(CA) && !s.want.Key.Keep {
+	if s.is(CA) && !s.want.Key.Keep.Value {
 		remedy = "remove keep_key = false to renew in place, " + remedy
 	}
 	return refusal("deletion_protection", "deletion_protection forbids replacing the %s; %s, or first apply deletion_protection = false on its own", s.label(), remedy).
@@ -57,10 +56,10 @@ func rootChanges(s checkInput) findings {
 		return note("The key stays, but certificates name their issuer: under a new subject, every node's trust changes.")
 	case s.keepsKey():
 		return note("The key stays, so old and new certificates verify against the old and the new CA alike.")
-	case s.want.Key.Keep && s.want.Key.IsUnknown():
+	case s.want.Key.Keep.Value && s.want.Key.IsUnknown():
 		return note("This makes a new CA despite keep_key, for whichever key comes: if that is another, %s. "+
 			"To see the key first, apply what it comes from with -target.", newTrust)
-	case s.want.Key.Keep:
+	case s.want.Key.Keep.Value:
 		return note("This makes a new CA despite keep_key: %s. To change a running cluster's CA, rotate it instead.", newTrust)
 	}
 	return note("This makes a new CA: %s. Remove keep_key = false to renew it in place with the same key.", newTrust)
@@ -68,7 +67,7 @@ func rootChanges(s checkInput) findings {
 
 // accountKeysGo warns when the key that signs stays, and one that only verified does not.
 func accountKeysGo(s checkInput) findings {
-	if !s.holds(AccountKey) || s.want.Key.Given.IsZero() {
+	if !s.holds(AccountKey) || s.want.Key.Given.Value.IsZero() {
 		return nil
 	}
 	for _, old := range s.have.Further {

@@ -14,14 +14,14 @@ func lifeChanged(s checkInput) findings {
 	if !s.expires() {
 		return nil
 	}
-	span, want := s.have.Span, s.want.Policy.Life
+	span, want := s.have.Span, s.want.Life.Value
 	have := renewal.FormatDuration(span.Life())
 	before, _ := input.ParseDuration(s.stored.ValidityPeriod)
 	switch {
-	case s.want.Unknown.Life && !s.stored.Adopted:
+	case s.want.Life.Unknown && !s.stored.Adopted:
 		return unknown("validity_period")
 	case want == 0:
-		if usual := s.want.Policy.Defaults.Life; s.renewedElsewhere() == "" && !s.want.Policy.MayBeCut && !s.wasCutShort() && !span.Lasts(usual) {
+		if usual := s.want.Defaults.Life; s.renewedElsewhere() == "" && !s.want.MayBeCut && !s.wasCutShort() && !span.Lasts(usual) {
 			return note("validity_period is not set, so the life changes from %s to the default of %s.", have, renewal.FormatDuration(usual)).on(Replace)
 		}
 		return nil
@@ -30,17 +30,17 @@ func lifeChanged(s checkInput) findings {
 	case s.stored.Adopted:
 		return warning("The imported certificate keeps its life of "+have,
 			"validity_period takes effect at its next renewal. To renew it sooner, apply this plan and then change validity_period.").on(Keep)
-	case s.want.InheritsLife && before == 0 && span.Lasts(s.want.Policy.Defaults.Life):
+	case s.want.InheritsLife && before == 0 && span.Lasts(s.want.Defaults.Life):
 		return nil
 	}
 	return reason("validity_period", "validity changed: %s to %s", have, renewal.FormatDuration(want))
 }
 
 func windowTooWide(s checkInput) findings {
-	if s.want.Unknown.Life || s.renewedElsewhere() != "" || s.keepsEnd() {
+	if s.want.Life.Unknown || s.renewedElsewhere() != "" || s.keepsEnd() {
 		return nil
 	}
-	return refusalFor("early_renewal", s.want.Policy.Check(s.nextLife()))
+	return refusalFor("early_renewal", s.want.Policy().Check(s.nextLife()))
 }
 
 // savedPlanLife is how long after it was made a plan is taken to be applied, at most.
@@ -62,7 +62,7 @@ func dueForRenewal(s checkInput) findings {
 	renewAt, summary, advice := s.renewAt(), "Not renewing "+s.label(), s.whyNotRenewed()
 	switch {
 	case advice != "":
-	case s.want.Unknown.Early:
+	case s.want.Early.Unknown:
 		return reason("early_renewal", "early_renewal is not known until apply, and may make it due")
 	case renewal.Due(renewAt, s.stored.RefreshedAt, s.now, s.want.OtherChange == CertainOtherChange):
 		return reason("renew_at", "%s", s.expiry()).caused("due for renewal")
@@ -98,10 +98,10 @@ func (s checkInput) endsWithIssuer() bool {
 	return s.expires() && s.issuerEndsBy(s.have.Span.End.Add(s.endSlack()))
 }
 
-func (s checkInput) renewAt() time.Time { return s.want.Policy.RenewAt(s.have.Span) }
+func (s checkInput) renewAt() time.Time { return s.want.Policy().RenewAt(s.have.Span) }
 
 func (s checkInput) renewAtPassed() bool {
-	return !s.want.Unknown.Early && (renewal.Passed(s.renewAt(), s.now) || renewal.Passed(s.renewAt(), s.stored.RefreshedAt))
+	return !s.want.Early.Unknown && (renewal.Passed(s.renewAt(), s.now) || renewal.Passed(s.renewAt(), s.stored.RefreshedAt))
 }
 
 func (s checkInput) expiry() string {

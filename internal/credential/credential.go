@@ -9,6 +9,7 @@ package credential
 import (
 	"crypto"
 	"crypto/x509"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,10 +24,8 @@ type Kind int
 
 // The kinds of credential.
 const (
-	// Undecided is a kubeconfig's while its identity depends on values that are not known yet.
-	Undecided Kind = iota
 	// Leaf is a certificate that a CA signs for a key of its own.
-	Leaf
+	Leaf Kind = iota
 	CA
 	// Request is a key and a certificate request.
 	Request
@@ -50,33 +49,39 @@ const (
 
 // Wanted is what a configuration asks for. Each kind uses only the fields that concern it.
 type Wanted struct {
-	Kind Kind
+	// Kind is unknown for a kubeconfig whose identity is.
+	Kind input.Maybe[Kind]
 	// Title names the credential in a message: its sort, and then any owner, as in `kubeconfig of "zoe"`.
 	Title string
 
 	// Spec is who a certificate or a request is, and IdentityArguments are what says so.
-	Spec              pki.Spec
+	// While the identity is unknown, they are only those that it waits for.
+	Spec              input.Maybe[pki.Spec]
 	IdentityArguments []string
 	// FreeForm is set for a certificate that may serve other programs than Kubernetes.
 	FreeForm bool
 	// AnyOrganization is set for a CA whose organization is left out.
 	AnyOrganization bool
-	// Issuer is nil for a root. Its Certs are nil while they are unknown.
-	Issuer *pki.Issuer
+	// Issuer is nil for a root.
+	Issuer input.Maybe[*pki.Issuer]
 	// IssuerURI names the issuer's key in a store. The Issuer has no Authority until that is asked.
 	IssuerURI string
 	Key       KeyChoice
 
 	// Account is what an AccountToken says, and AccountPublicKey verifies it.
-	Account          token.Account
+	Account          input.Maybe[token.Account]
 	AccountPublicKey crypto.PublicKey
 	// SigningKey signs an AccountToken. Only Issue needs it.
 	SigningKey pki.Key
 	// Certificate and Token are what is passed on.
-	Certificate pki.Pair
-	Token       string
+	Certificate input.Maybe[pki.Pair]
+	Token       input.Maybe[string]
 
-	Policy renewal.Policy
+	// These four are the parts of Policy.
+	Defaults renewal.Defaults
+	Life     input.Maybe[time.Duration]
+	Early    input.Maybe[*time.Duration]
+	MayBeCut bool
 	// InheritsLife is set where the Policy is that of other credentials. One that has the default life keeps it until it is due.
 	InheritsLife bool
 	// Generation is that of the CAs with which a BootstrapToken comes and goes.
@@ -86,8 +91,21 @@ type Wanted struct {
 	// Protected forbids a replacement.
 	Protected bool
 
-	Unknown     Unknown
 	OtherChange OtherChange
+}
+
+// Policy is as much as is known of how long the credential lives, and when it renews.
+func (w Wanted) Policy() renewal.Policy {
+	return renewal.Policy{Defaults: w.Defaults, Life: w.Life.Value, Early: w.Early.Value, MayBeCut: w.MayBeCut}
+}
+
+func (w Wanted) identityUnknown() bool {
+	return w.Spec.Unknown || w.Account.Unknown || w.Certificate.Unknown || w.Token.Unknown
+}
+
+// awaits reports whether the identity is unknown for the sake of an argument.
+func (w Wanted) awaits(argument string) bool {
+	return w.identityUnknown() && slices.Contains(w.IdentityArguments, argument)
 }
 
 func (w Wanted) sort() string {
@@ -98,18 +116,18 @@ func (w Wanted) sort() string {
 // KeyChoice is where a credential's own key comes from.
 type KeyChoice struct {
 	// Algorithm is empty unless the user chose one.
-	Algorithm, DefaultAlgorithm pki.Algorithm
-	// Argument names the one that gives the key, if any does. Given is zero while that is unknown.
+	Algorithm        input.Maybe[pki.Algorithm]
+	DefaultAlgorithm pki.Algorithm
+	// Argument names the one that gives the key, if any does.
 	Argument string
-	Given    pki.Key
+	Given    input.Maybe[pki.Key]
 	// Further are the keys that follow Given in an AccountKey's argument. They verify, and sign no more.
 	Further []crypto.PublicKey
 	// Keep has a CA renew with the key that it has.
-	Keep bool
+	Keep input.Maybe[bool]
 
-	// URI names the key in a store, and is empty while that is unknown. With IsIssuer it names
-	// a whole CA that runs there.
-	URI      string
+	// URI names the key in a store. With IsIssuer it names a whole CA that runs there.
+	URI      input.Maybe[string]
 	IsIssuer bool
 	// Signer is the store's key, or Certificate its CA's. Both are nil until the store is asked.
 	Signer      crypto.Signer
@@ -118,10 +136,10 @@ type KeyChoice struct {
 
 // signer is the key that the user gives, or nil while that is not at hand.
 func (k KeyChoice) signer() crypto.Signer {
-	if k.Given.IsZero() {
+	if k.Given.Value.IsZero() {
 		return k.Signer
 	}
-	return k.Given
+	return k.Given.Value
 }
 
 // public is nil unless the user gives the key, and it is at hand.
@@ -136,14 +154,7 @@ func (k KeyChoice) public() crypto.PublicKey {
 }
 
 // IsUnknown reports whether an argument gives the key, and is not known until apply.
-func (k KeyChoice) IsUnknown() bool { return k.Argument != "" && k.Given.IsZero() && k.URI == "" }
-
-// Unknown says what of a Wanted is not known until apply. Those fields are zero or incomplete.
-type Unknown struct {
-	// Identity names the arguments.
-	Identity                        []string
-	Algorithm, KeepKey, Life, Early bool
-}
+func (k KeyChoice) IsUnknown() bool { return k.Given.Unknown || k.URI.Unknown }
 
 // OtherChange says whether the plan updates the resource for the sake of something that is no
 // part of its credential. Terraform then plans again during the apply, with a later clock.

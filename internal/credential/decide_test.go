@@ -32,35 +32,35 @@ func TestWithoutAChangeEverythingIsKeptInSilence(t *testing.T) {
 
 func TestIdentity(t *testing.T) {
 	check(t, []row{
-		{"names", leaf, func(w *world) { w.Spec.Names = names("b.example") }, replace, "Replacing leaf: SANs changed: + b.example, - a.example: leaf (serial"},
+		{"names", leaf, func(w *world) { w.Spec.Value.Names = names("b.example") }, replace, "Replacing leaf: SANs changed: + b.example, - a.example: leaf (serial"},
 		{"every reason", leaf, func(w *world) {
-			w.Spec.Usage, w.Key.Algorithm, w.Policy.Life = pki.Client, pki.ECDSAP384, 30*day
+			w.Spec.Value.Usage, w.Key.Algorithm.Value, w.Life.Value = pki.Client, pki.ECDSAP384, 30*day
 			w.wait(300 * day)
 		}, replace, "usages changed|ECDSA-P256 to ECDSA-P384|validity changed: 365d to 30d|due for renewal"},
-		{"unknown names", leaf, func(w *world) { w.Unknown.Identity = []string{"sans"} }, replace, "sans is not known until apply"},
-		{"unknown kind", leaf, func(w *world) { w.Wanted = credential.Wanted{} }, replace, "the identity is not known"},
+		{"unknown names", leaf, func(w *world) { w.await("sans") }, replace, "sans is not known until apply"},
+		{"unknown kind", leaf, func(w *world) { w.Wanted = credential.Wanted{Kind: input.Unknown[credential.Kind](), } }, replace, "the identity is not known"},
 		{"certificate to token", leaf, func(w *world) { w.Wanted = givenToken() }, replace, "the identity changed to token"},
 		{"token to certificate", accountToken, func(w *world) { w.Wanted = leaf() }, replace, "the identity changed to profile"},
 		{"given to minted token", givenToken, func(w *world) { w.Wanted = accountToken() }, replace, "cannot be kept"},
-		{"another token", givenToken, func(w *world) { w.Token = "secret" }, replace, "the token changed|!secret"},
+		{"another token", givenToken, func(w *world) { w.Token.Value = "secret" }, replace, "the token changed|!secret"},
 		{"another certificate", givenCertificate, func(w *world) { w.Wanted = givenCertificate() }, replace, "client certificate changed"},
-		{"another account", accountToken, func(w *world) { w.Account.Name = "flux" }, replace, "service account changed"},
+		{"another account", accountToken, func(w *world) { w.Account.Value.Name = "flux" }, replace, "service account changed"},
 		{"another signing key", accountToken, func(w *world) { w.AccountPublicKey = fixture.Key().Public() }, replace, "not signed by this signing key"},
-		{"unknown account", accountToken, func(w *world) { w.Unknown.Identity, w.AccountPublicKey = []string{"service_account"}, nil }, replace, "service_account is not known"},
-		{"a request's names", request, func(w *world) { w.Spec.CommonName = "other" }, replace, `"leaf" to "other"`},
-		{"a CA's name", ca, func(w *world) { w.Spec = pki.CASpec("other", nil) }, replace, "This makes a new CA|Remove keep_key = false"},
-		{"a kept CA's name", keptCA, func(w *world) { w.Spec = pki.CASpec("other", nil) }, update, "Renewing in place|under a new subject"},
-		{"an empty name", keptCA, func(w *world) { w.Spec = pki.CASpec("", nil) }, refused, "the name is empty"},
+		{"unknown account", accountToken, func(w *world) { w.Account.Unknown, w.AccountPublicKey = true, nil }, replace, "service_account is not known"},
+		{"a request's names", request, func(w *world) { w.Spec.Value.CommonName = "other" }, replace, `"leaf" to "other"`},
+		{"a CA's name", ca, func(w *world) { w.Spec.Value = pki.CASpec("other", nil) }, replace, "This makes a new CA|Remove keep_key = false"},
+		{"a kept CA's name", keptCA, func(w *world) { w.Spec.Value = pki.CASpec("other", nil) }, update, "Renewing in place|under a new subject"},
+		{"an empty name", keptCA, func(w *world) { w.Spec.Value = pki.CASpec("", nil) }, refused, "the name is empty"},
 	})
 }
 
 func TestKeys(t *testing.T) {
-	p384 := func() credential.Wanted { w := leaf(); w.Key.Algorithm = pki.ECDSAP384; return w }
+	p384 := func() credential.Wanted { w := leaf(); w.Key.Algorithm.Value = pki.ECDSAP384; return w }
 	check(t, []row{
-		{"no opinion on the algorithm", p384, func(w *world) { w.Key.Algorithm = "" }, keep, ""},
-		{"the default at the next issue", p384, func(w *world) { w.Key.Algorithm = ""; w.wait(year) }, replace, "from ECDSA-P384 to the default of ECDSA-P256"},
-		{"unknown algorithm", leaf, func(w *world) { w.Unknown.Algorithm = true }, replace, "key_algorithm is not known"},
-		{"a kept CA's algorithm", keptCA, func(w *world) { w.Key.Algorithm = pki.ECDSAP384 }, replace, "despite keep_key|rotate it instead"},
+		{"no opinion on the algorithm", p384, func(w *world) { w.Key.Algorithm.Value = "" }, keep, ""},
+		{"the default at the next issue", p384, func(w *world) { w.Key.Algorithm.Value = ""; w.wait(year) }, replace, "from ECDSA-P384 to the default of ECDSA-P256"},
+		{"unknown algorithm", leaf, func(w *world) { w.Key.Algorithm.Unknown = true }, replace, "key_algorithm is not known"},
+		{"a kept CA's algorithm", keptCA, func(w *world) { w.Key.Algorithm.Value = pki.ECDSAP384 }, replace, "despite keep_key|rotate it instead"},
 		{"the stored key, given", keptCA, func(w *world) { w.give(storedKey, w.storedKey()) }, keep, ""},
 		{"another key", keptCA, func(w *world) { w.give(storedKey, fixture.Key()) }, replace, "private_key_pem is another key"},
 		{"another account key", accountKey, func(w *world) { w.give(storedKey, fixture.Key()) }, replace, "Every token that the old key signed"},
@@ -75,31 +75,31 @@ func TestKeys(t *testing.T) {
 func TestRootsSurvive(t *testing.T) {
 	const hangs = "is not known until apply, and whether the key stays depends on it"
 	check(t, []row{
-		{"a CA request's name", caRequest, func(w *world) { w.Spec = pki.CASpec("other", nil) }, update, "The key stays"},
-		{"a CA request's unknown name", caRequest, func(w *world) { w.Unknown.Identity = []string{"common_name"} }, update, "The key stays"},
-		{"a CA request's algorithm", caRequest, func(w *world) { w.Key.Algorithm = pki.ECDSAP384 }, replace, "can then issue nothing"},
+		{"a CA request's name", caRequest, func(w *world) { w.Spec.Value = pki.CASpec("other", nil) }, update, "The key stays"},
+		{"a CA request's unknown name", caRequest, func(w *world) { w.await("common_name") }, update, "The key stays"},
+		{"a CA request's algorithm", caRequest, func(w *world) { w.Key.Algorithm.Value = pki.ECDSAP384 }, replace, "can then issue nothing"},
 		{"a CA request's profile", caRequest, func(w *world) { w.Spec = leaf().Spec }, replace, "can then issue nothing"},
 		{"a leaf's request becomes a CA's", request, func(w *world) { w.Spec = ca().Spec }, replace, "!The key stays"},
-		{"a CA request's unknown profile", caRequest, func(w *world) { w.Unknown.Identity, w.Spec = []string{"profile"}, pki.Spec{} }, refused, "profile " + hangs},
-		{"a CA request's unknown algorithm", caRequest, func(w *world) { w.Unknown.Algorithm = true }, refused, "key_algorithm " + hangs},
-		{"a kept CA's unknown algorithm", keptCA, func(w *world) { w.Unknown.Algorithm = true }, refused, "key_algorithm " + hangs},
-		{"the account key's unknown algorithm", accountKey, func(w *world) { w.Unknown.Algorithm = true }, refused, "key_algorithm " + hangs},
-		{"unknown keep_key, idle", keptCA, func(w *world) { w.Key.Keep, w.Unknown.KeepKey = false, true }, keep, ""},
-		{"unknown keep_key, due", keptCA, func(w *world) { w.Key.Keep, w.Unknown.KeepKey = false, true; w.wait(9 * year) }, refused, "keep_key " + hangs},
-		{"a CA's unknown window", ca, func(w *world) { w.Unknown.Early = true }, refused, "early_renewal " + hangs},
-		{"a kept CA's unknown window", keptCA, func(w *world) { w.Unknown.Early = true }, update, "The key stays"},
+		{"a CA request's unknown profile", caRequest, func(w *world) { w.Spec.Value = pki.Spec{}; w.await("profile") }, refused, "profile " + hangs},
+		{"a CA request's unknown algorithm", caRequest, func(w *world) { w.Key.Algorithm.Unknown = true }, refused, "key_algorithm " + hangs},
+		{"a kept CA's unknown algorithm", keptCA, func(w *world) { w.Key.Algorithm.Unknown = true }, refused, "key_algorithm " + hangs},
+		{"the account key's unknown algorithm", accountKey, func(w *world) { w.Key.Algorithm.Unknown = true }, refused, "key_algorithm " + hangs},
+		{"unknown keep_key, idle", keptCA, func(w *world) { w.Key.Keep.Value, w.Key.Keep.Unknown = false, true }, keep, ""},
+		{"unknown keep_key, due", keptCA, func(w *world) { w.Key.Keep.Value, w.Key.Keep.Unknown = false, true; w.wait(9 * year) }, refused, "keep_key " + hangs},
+		{"a CA's unknown window", ca, func(w *world) { w.Early.Unknown = true }, refused, "early_renewal " + hangs},
+		{"a kept CA's unknown window", keptCA, func(w *world) { w.Early.Unknown = true }, update, "The key stays"},
 		{"protected and due", ca, func(w *world) { w.Protected = true; w.wait(9 * year) }, refused, "deletion_protection forbids|remove keep_key = false|due for renewal"},
 		{"protected and renewed in place", keptCA, func(w *world) { w.Protected = true; w.wait(9 * year) }, update, "The key stays"},
-		{"protection lifted in the same plan", accountKey, func(w *world) { w.stored.Protected, w.Key.Algorithm = true, pki.ECDSAP384 }, refused, "on its own"},
+		{"protection lifted in the same plan", accountKey, func(w *world) { w.stored.Protected, w.Key.Algorithm.Value = true, pki.ECDSAP384 }, refused, "on its own"},
 	})
 }
 
 func TestAnUpdateNeverMakesAKey(t *testing.T) {
 	for name, change := range map[string]func(*world){
-		"another algorithm":      func(w *world) { w.Key.Algorithm = pki.ECDSAP384 },
+		"another algorithm":      func(w *world) { w.Key.Algorithm.Value = pki.ECDSAP384 },
 		"another key":            func(w *world) { w.give(storedKey, fixture.Key()) },
 		"another write-only key": func(w *world) { w.give(writeOnlyKey, fixture.Key()) },
-		"no keep_key":            func(w *world) { w.Key.Keep = false },
+		"no keep_key":            func(w *world) { w.Key.Keep.Value = false },
 		"a damaged key":          func(w *world) { w.stored.KeyPEM = new("garbage") },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -137,24 +137,24 @@ func TestDamage(t *testing.T) {
 
 func TestIssuers(t *testing.T) {
 	expiring := fixture.ThirdPartyCA(func(cert *x509.Certificate) { cert.NotAfter = fixture.Now.Add(30 * day) })
-	cutShort := func() credential.Wanted { w := leaf(); w.Issuer = new(expiring.Issuer()); return w }
+	cutShort := func() credential.Wanted { w := leaf(); w.Issuer.Value = new(expiring.Issuer()); return w }
 	check(t, []row{
-		{"another CA", leaf, func(w *world) { w.Issuer = new(fixture.CA("kubernetes").Issuer()) }, replace, "issuer changed"},
-		{"the CA renewed", leaf, func(w *world) { w.Issuer = new(fixture.CAWithKey("kubernetes", theCA.Key).Issuer()) }, keep, ""},
-		{"an unknown CA", leaf, func(w *world) { w.Issuer = &pki.Issuer{} }, replace, "ca.cert_pem is not known"},
-		{"a hidden key", leaf, func(w *world) { w.Issuer.Authority = nil }, keep, ""},
-		{"another parent", intermediate, func(w *world) { w.Issuer = new(fixture.CA("other").Issuer()) }, update, "issuer changed"},
-		{"no parent any more", intermediate, func(w *world) { w.Issuer = nil }, update, "sign itself"},
-		{"a CA that ends sooner", leaf, func(w *world) { w.Issuer = new(expiring.Issuer()) }, replace, `CA "CN=third party" needs renewing`},
+		{"another CA", leaf, func(w *world) { w.Issuer.Value = new(fixture.CA("kubernetes").Issuer()) }, replace, "issuer changed"},
+		{"the CA renewed", leaf, func(w *world) { w.Issuer.Value = new(fixture.CAWithKey("kubernetes", theCA.Key).Issuer()) }, keep, ""},
+		{"an unknown CA", leaf, func(w *world) { w.Issuer.Value, w.Issuer.Unknown = &pki.Issuer{}, true }, replace, "ca.cert_pem is not known"},
+		{"a hidden key", leaf, func(w *world) { w.Issuer.Value.Authority = nil }, keep, ""},
+		{"another parent", intermediate, func(w *world) { w.Issuer.Value = new(fixture.CA("other").Issuer()) }, update, "issuer changed"},
+		{"no parent any more", intermediate, func(w *world) { w.Issuer.Value = nil }, update, "sign itself"},
+		{"a CA that ends sooner", leaf, func(w *world) { w.Issuer.Value = new(expiring.Issuer()) }, replace, `CA "CN=third party" needs renewing`},
 		{"cut short and due", cutShort, func(w *world) { w.wait(29 * day) }, keep, "needs renewing"},
-		{"cut short, with a longer life", cutShort, func(w *world) { w.Policy.Life = 2 * year }, keep, "needs renewing"},
+		{"cut short, with a longer life", cutShort, func(w *world) { w.Life.Value = 2 * year }, keep, "needs renewing"},
 		{"an expired CA", cutShort, func(w *world) { w.wait(31 * day) }, refused, "expired on|issues nothing"},
 		{"an expired CA, renewed", cutShort, func(w *world) {
 			w.wait(31 * day)
-			w.Issuer = new(fixture.CAWithKey("third party", expiring.Key).Issuer())
+			w.Issuer.Value = new(fixture.CAWithKey("third party", expiring.Key).Issuer())
 		}, replace, "it expired at"},
 		{"a constrained CA", leaf, func(w *world) {
-			w.Issuer = new(fixture.ThirdPartyCA(func(cert *x509.Certificate) { cert.PermittedDNSDomains = []string{"other"} }).Issuer())
+			w.Issuer.Value = new(fixture.ThirdPartyCA(func(cert *x509.Certificate) { cert.PermittedDNSDomains = []string{"other"} }).Issuer())
 		}, refused, "name constraints"},
 	})
 }
@@ -167,23 +167,24 @@ func TestAdoption(t *testing.T) {
 			change(w)
 		}
 	}
-	orphan := func(w *world) { w.Issuer, w.stored.IssuerPEM = nil, nil }
+	orphan := func(w *world) { w.Issuer.Value, w.stored.IssuerPEM = nil, nil }
 	check(t, []row{
 		{"as it is", intermediate, adopted(func(*world) {}), keep, ""},
 		{"with everything unknown", ca, adopted(func(w *world) {
 			w.give(storedKey, pki.Key{})
-			w.Unknown = credential.Unknown{Identity: []string{"common_name"}, Algorithm: true, Life: true, Early: true}
+			w.await("common_name")
+			w.Key.Algorithm.Unknown, w.Life.Unknown, w.Early.Unknown = true, true, true
 		}), keep, ""},
-		{"another life", ca, adopted(func(w *world) { w.Policy.Life = 20 * year }), keep, "keeps its life of 10y"},
+		{"another life", ca, adopted(func(w *world) { w.Life.Value = 20 * year }), keep, "keeps its life of 10y"},
 		{"due", ca, adopted(func(w *world) { w.wait(9 * year) }), keep, "only takes it over"},
-		{"expired", keptCA, adopted(func(w *world) { w.wait(11 * year); w.Policy.Life = 20 * year }), update, "it expired at|The key stays|!keeps its life"},
+		{"expired", keptCA, adopted(func(w *world) { w.wait(11 * year); w.Life.Value = 20 * year }), update, "it expired at|The key stays|!keeps its life"},
 		{"expired, and not to keep its key", ca, adopted(func(w *world) { w.wait(11 * year) }), keep, "only takes it over"},
 		{"another key", accountKey, adopted(func(w *world) { w.give(storedKey, fixture.Key()) }), refused, "not the key of what was imported"},
-		{"another name", ca, adopted(func(w *world) { w.Spec = pki.CASpec("other", nil) }), refused, `set common_name = "kubernetes"`},
-		{"another algorithm", ca, adopted(func(w *world) { w.Key.Algorithm = pki.RSA2048 }), refused, "remove key_algorithm"},
-		{"another parent", intermediate, adopted(func(w *world) { w.Issuer = new(fixture.CA("other").Issuer()) }), refused, "did not sign the imported"},
+		{"another name", ca, adopted(func(w *world) { w.Spec.Value = pki.CASpec("other", nil) }), refused, `set common_name = "kubernetes"`},
+		{"another algorithm", ca, adopted(func(w *world) { w.Key.Algorithm.Value = pki.RSA2048 }), refused, "remove key_algorithm"},
+		{"another parent", intermediate, adopted(func(w *world) { w.Issuer.Value = new(fixture.CA("other").Issuer()) }), refused, "did not sign the imported"},
 		{"no parent, due", intermediate, func(w *world) { orphan(w); w.wait(360 * day) }, keep, "Not renewing|parent is not given"},
-		{"no parent, another life", intermediate, func(w *world) { orphan(w); w.Policy.Life = 2 * year }, refused, "parent is not given|validity changed"},
+		{"no parent, another life", intermediate, func(w *world) { orphan(w); w.Life.Value = 2 * year }, refused, "parent is not given|validity changed"},
 	})
 }
 
@@ -201,13 +202,13 @@ func TestTheClock(t *testing.T) {
 		{"without a refresh, beside a change", leaf, unrefreshed(credential.CertainOtherChange), keep, "the next plan renews it"},
 		{"soon, beside an unknown", leaf, func(w *world) { w.wait(due - 7*day); w.OtherChange = credential.PossibleOtherChange }, replace, "perhaps before this plan is applied"},
 		{"later, beside an unknown", leaf, func(w *world) { w.wait(due - 8*day); w.OtherChange = credential.PossibleOtherChange }, keep, ""},
-		{"a wider window", leaf, func(w *world) { w.wait(100 * day); w.Policy.Early = new(266 * day) }, replace, "due for renewal"},
-		{"not wide enough", leaf, func(w *world) { w.wait(100 * day); w.Policy.Early = new(264 * day) }, keep, ""},
-		{"as wide as the life", leaf, func(w *world) { w.Policy.Early = new(year) }, refused, "not shorter than the life (365d)"},
-		{"an unknown window", leaf, func(w *world) { w.Unknown.Early = true }, replace, "early_renewal is not known"},
-		{"an unknown window, running out", leaf, func(w *world) { w.Unknown.Early, w.RunsOut = true, true }, keep, ""},
-		{"an unknown life", leaf, func(w *world) { w.Unknown.Life = true }, replace, "validity_period is not known"},
-		{"the life that it has", leaf, func(w *world) { w.Policy.Life = year }, keep, ""},
+		{"a wider window", leaf, func(w *world) { w.wait(100 * day); w.Early.Value = new(266 * day) }, replace, "due for renewal"},
+		{"not wide enough", leaf, func(w *world) { w.wait(100 * day); w.Early.Value = new(264 * day) }, keep, ""},
+		{"as wide as the life", leaf, func(w *world) { w.Early.Value = new(year) }, refused, "not shorter than the life (365d)"},
+		{"an unknown window", leaf, func(w *world) { w.Early.Unknown = true }, replace, "early_renewal is not known"},
+		{"an unknown window, running out", leaf, func(w *world) { w.Early.Unknown, w.RunsOut = true, true }, keep, ""},
+		{"an unknown life", leaf, func(w *world) { w.Life.Unknown = true }, replace, "validity_period is not known"},
+		{"the life that it has", leaf, func(w *world) { w.Life.Value = year }, keep, ""},
 		{"running out", leaf, func(w *world) { w.RunsOut = true; w.wait(year) }, keep, "Not renewing|auto_renew is false"},
 		{"signed elsewhere", givenCertificate, func(w *world) { w.wait(due) }, keep, "Not renewing|signed elsewhere"},
 		{"a CA", ca, func(w *world) { w.wait(9 * year) }, replace, "every node's trust changes"},
@@ -224,16 +225,16 @@ func TestAPlanThatKeepsStillDoesAtApply(t *testing.T) {
 			return time.Duration(rapid.IntRange(least, most).Draw(t, name)) * day
 		}
 		w := *rapid.SampledFrom(issued).Draw(t, "credential")
-		life := w.Policy.Defaults.Life
-		w.wait(life - life/w.Policy.Defaults.Share - days("days before it is due", 0, 10))
+		life := w.Defaults.Life
+		w.wait(life - life/w.Defaults.Share - days("days before it is due", 0, 10))
 		w.now = w.now.Add(days("days since the refresh", 0, 2))
 		atApply := w.Wanted
 		w.OtherChange = rapid.SampledFrom([]credential.OtherChange{credential.PossibleOtherChange, credential.CertainOtherChange}).Draw(t, "other change")
 		if w.OtherChange == credential.CertainOtherChange || rapid.Bool().Draw(t, "the unknown differs") {
 			atApply.OtherChange = credential.CertainOtherChange
 		}
-		if w.Unknown.Early = rapid.IntRange(0, 4).Draw(t, "unknown window") == 3; w.Unknown.Early {
-			atApply.Policy.Early = new(days("window", 0, 364))
+		if w.Early.Unknown = rapid.IntRange(0, 4).Draw(t, "unknown window") == 3; w.Early.Unknown {
+			atApply.Early.Value = new(days("window", 0, 364))
 		}
 		if credential.Decide(w.Wanted, &w.stored, w.now).Action == keep {
 			fixture.Equal(t, "the action at apply", credential.Decide(atApply, &w.stored, w.now.Add(days("days until the apply", 0, 7))).Action.String(), "keep")

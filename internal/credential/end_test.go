@@ -14,9 +14,9 @@ func TestWhatIsMeantToEndKeepsItsEnd(t *testing.T) {
 		start  func() credential.Wanted
 		change func(*world)
 	}{
-		"its CA rotates":    {leaf, func(w *world) { w.Issuer = new(fixture.CA("kubernetes").Issuer()) }},
-		"another algorithm": {leaf, func(w *world) { w.Key.Algorithm = pki.ECDSAP384 }},
-		"another name":      {leaf, func(w *world) { w.Spec.Names = names("b.example") }},
+		"its CA rotates":    {leaf, func(w *world) { w.Issuer.Value = new(fixture.CA("kubernetes").Issuer()) }},
+		"another algorithm": {leaf, func(w *world) { w.Key.Algorithm.Value = pki.ECDSAP384 }},
+		"another name":      {leaf, func(w *world) { w.Spec.Value.Names = names("b.example") }},
 		"its signing key rotates": {accountToken, func(w *world) {
 			w.SigningKey = fixture.Key()
 			w.AccountPublicKey = w.SigningKey.Public()
@@ -37,20 +37,20 @@ func TestWhatIsMeantToEndKeepsItsEnd(t *testing.T) {
 			fixture.Equal(t, "the action after its end", d.Action.String(), "keep")
 			fixture.Equal(t, "what is kept ends", d.Material.Span.End, fixture.Now.Add(year))
 
-			w.Policy.Life = 2 * year
+			w.Life.Value = 2 * year
 			fixture.Equal(t, "the action for another life", credential.Decide(w.Wanted, &w.stored, w.now).Action.String(), "replace")
 		})
 	}
 }
 
 func TestAPoolsToken(t *testing.T) {
-	daily := func() credential.Wanted { w := bootstrapToken(); w.Policy.Defaults.Life = day; return w }
+	daily := func() credential.Wanted { w := bootstrapToken(); w.Defaults.Life = day; return w }
 	inherit := func(w *world) {
-		w.InheritsLife, w.Policy.MayBeCut, w.Policy.Life, w.Policy.Early = true, true, 90*day, new(30*day)
+		w.InheritsLife, w.MayBeCut, w.Life.Value, w.Early.Value = true, true, 90*day, new(30*day)
 	}
 	check(t, []row{
 		{"of a day is kept until it is due", daily, inherit, keep, ""},
-		{"follows the leaves' life", bootstrapToken, func(w *world) { w.Policy.Defaults.Life = day; inherit(w) }, replace, "validity changed: 365d to 90d"},
+		{"follows the leaves' life", bootstrapToken, func(w *world) { w.Defaults.Life = day; inherit(w) }, replace, "validity changed: 365d to 90d"},
 		{"in a rotation", bootstrapToken, func(w *world) { w.Generation = input.Known[int64](1) }, replace, "a rotation replaces it"},
 	})
 }

@@ -28,7 +28,7 @@ func (m *Member) Decide(now time.Time) {
 }
 
 // RenewAt is when a credential that is kept comes due.
-func (m *Member) RenewAt() time.Time { return m.Wanted.Policy.RenewAt(m.Decision.Material.Span) }
+func (m *Member) RenewAt() time.Time { return m.Wanted.Policy().RenewAt(m.Decision.Material.Span) }
 
 // Keep takes over a credential that a plan kept, without judging it again.
 func (m *Member) Keep(planned Stored) error {

@@ -25,7 +25,7 @@ func TestAGroupSaysEachReasonOnce(t *testing.T) {
 	}{
 		"due":         {func(w *world) { w.wait(300 * day) }, nil, []string{"Reissuing workers' credentials: due for renewal"}},
 		"running out": {func(w *world) { w.RunsOut = true; w.wait(300 * day) }, nil, []string{"Not renewing what is due"}},
-		"two reasons": {func(w *world) { w.Policy.Life = 30 * day; w.wait(300 * day) }, nil,
+		"two reasons": {func(w *world) { w.Life.Value = 30 * day; w.wait(300 * day) }, nil,
 			[]string{"Reissuing workers' credentials: validity changed: 365d to 30d", "Reissuing workers' credentials: due for renewal"}},
 		"an expired CA": {func(w *world) { w.wait(11 * year) }, []string{""}, nil},
 	} {

@@ -31,7 +31,14 @@ type world struct {
 // wait lets time pass, and refreshes.
 func (w *world) wait(d time.Duration) { w.now, w.stored.RefreshedAt = w.now.Add(d), w.now.Add(d) }
 
-func (w *world) give(argument string, key pki.Key) { w.Key.Argument, w.Key.Given = argument, key }
+// give takes the zero Key for one that is not known yet.
+func (w *world) give(argument string, key pki.Key) {
+	w.Key.Argument, w.Key.Given = argument, input.Maybe[pki.Key]{Value: key, Unknown: key.IsZero()}
+}
+
+func (w *world) await(argument string) {
+	w.Spec.Unknown, w.IdentityArguments = true, []string{argument}
+}
 
 func (w *world) storedKey() pki.Key { return fixture.Must(pki.ParseKey(*w.stored.KeyPEM)) }
 
@@ -40,7 +47,7 @@ func apply(wanted credential.Wanted, prior *credential.Stored, now time.Time) *w
 	m := fixture.Must(credential.Issue(wanted, prior, now))
 	stored := credential.Stored{
 		CertPEM: m.Chain.PEM(), RequestPEM: m.RequestPEM, Start: renewal.FormatTime(m.Span.Start), End: renewal.FormatTime(m.Span.End),
-		HasOrganization: !wanted.AnyOrganization, KeepKey: wanted.Key.Keep, Protected: wanted.Protected, RefreshedAt: now, KeyURI: wanted.Key.URI,
+		HasOrganization: !wanted.AnyOrganization, KeepKey: wanted.Key.Keep.Value, Protected: wanted.Protected, RefreshedAt: now, KeyURI: wanted.Key.URI.Value,
 	}
 	if !m.Key.IsZero() && wanted.Key.Argument != credential.WriteOnlyKeyArgument {
 		stored.KeyPEM = new(m.Key.PEM())
@@ -51,11 +58,11 @@ func apply(wanted credential.Wanted, prior *credential.Stored, now time.Time) *w
 	if m.Token != "" {
 		stored.Token = &m.Token
 	}
-	if wanted.Issuer != nil {
-		stored.IssuerPEM = new(wanted.Issuer.Certs.PEM())
+	if wanted.Issuer.Value != nil {
+		stored.IssuerPEM = new(wanted.Issuer.Value.Certs.PEM())
 	}
-	if wanted.Policy.Life > 0 {
-		stored.ValidityPeriod = renewal.FormatDuration(wanted.Policy.Life)
+	if wanted.Life.Value > 0 {
+		stored.ValidityPeriod = renewal.FormatDuration(wanted.Life.Value)
 	}
 	return &world{Wanted: wanted, stored: stored, now: now}
 }
@@ -64,66 +71,66 @@ var (
 	theCA, signingKey = fixture.CA("kubernetes"), fixture.Key()
 
 	usualKey = credential.KeyChoice{DefaultAlgorithm: pki.ECDSAP256}
-	yearly   = renewal.Policy{Defaults: renewal.Defaults{Life: year, Share: 3}}
+	yearly   = renewal.Defaults{Life: year, Share: 3}
 )
 
 func names(entries ...string) input.Names { return fixture.Must(input.ParseNames(entries)) }
 
 func leaf() credential.Wanted {
 	return credential.Wanted{
-		Kind: credential.Leaf, Title: "leaf", Issuer: new(theCA.Issuer()), Key: usualKey, Policy: yearly, IdentityArguments: []string{"profile"},
-		Spec: pki.Spec{CommonName: "leaf", Usage: pki.Server, Names: names("a.example")},
+		Kind: input.Known(credential.Leaf), Title: "leaf", Issuer: input.Known(new(theCA.Issuer())), Key: usualKey, Defaults: yearly, IdentityArguments: []string{"profile"},
+		Spec: input.Known(pki.Spec{CommonName: "leaf", Usage: pki.Server, Names: names("a.example")}),
 	}
 }
 
 func ca() credential.Wanted {
 	return credential.Wanted{
-		Kind: credential.CA, Title: "CA", Spec: pki.CASpec("kubernetes", nil), AnyOrganization: true, Key: usualKey,
-		Policy: renewal.Policy{Defaults: renewal.Defaults{Life: 10 * year, Share: 10}},
+		Kind: input.Known(credential.CA), Title: "CA", Spec: input.Known(pki.CASpec("kubernetes", nil)), AnyOrganization: true, Key: usualKey,
+		Defaults: renewal.Defaults{Life: 10 * year, Share: 10},
 	}
 }
 
 func keptCA() credential.Wanted {
 	wanted := ca()
-	wanted.Key.Keep = true
+	wanted.Key.Keep.Value = true
 	return wanted
 }
 
 func intermediate() credential.Wanted {
 	wanted := keptCA()
-	wanted.Spec, wanted.Issuer, wanted.Policy.Life = pki.CASpec("below", nil), new(theCA.Issuer()), year
+	wanted.Spec.Value, wanted.Issuer.Value, wanted.Life.Value = pki.CASpec("below", nil), new(theCA.Issuer()), year
 	return wanted
 }
 
 func request() credential.Wanted {
-	return credential.Wanted{Kind: credential.Request, Title: "request", Spec: leaf().Spec, Key: usualKey}
+	return credential.Wanted{Kind: input.Known(credential.Request), Title: "request", Spec: leaf().Spec, Key: usualKey}
 }
 
 func caRequest() credential.Wanted {
-	return credential.Wanted{Kind: credential.Request, Title: "request", Spec: ca().Spec, Key: usualKey}
+	return credential.Wanted{Kind: input.Known(credential.Request), Title: "request", Spec: ca().Spec, Key: usualKey}
 }
 
 func accountKey() credential.Wanted {
-	return credential.Wanted{Kind: credential.AccountKey, Title: "key", Key: usualKey}
+	return credential.Wanted{Kind: input.Known(credential.AccountKey), Title: "key", Key: usualKey}
 }
 
 func accountToken() credential.Wanted {
 	return credential.Wanted{
-		Kind: credential.AccountToken, Title: "token", Policy: yearly, IdentityArguments: []string{"service_account"}, SigningKey: signingKey, AccountPublicKey: signingKey.Public(),
-		Account: token.Account{Namespace: "hubs", Name: "argocd", UID: "1", Issuer: token.DefaultIssuer, Audiences: []string{"api"}},
+		Kind: input.Known(credential.AccountToken), Title: "token", Defaults: yearly, IdentityArguments: []string{"service_account"}, SigningKey: signingKey, AccountPublicKey: signingKey.Public(),
+		Account: input.Known(token.Account{Namespace: "hubs", Name: "argocd", UID: "1", Issuer: token.DefaultIssuer, Audiences: []string{"api"}}),
 	}
 }
 
 func bootstrapToken() credential.Wanted {
-	return credential.Wanted{Kind: credential.BootstrapToken, Title: "token", Policy: yearly}
+	return credential.Wanted{Kind: input.Known(credential.BootstrapToken), Title: "token", Defaults: yearly}
 }
 
 func givenToken() credential.Wanted {
-	return credential.Wanted{Kind: credential.GivenToken, Title: "token", Token: "abc", Policy: yearly, IdentityArguments: []string{"token"}}
+	return credential.Wanted{Kind: input.Known(credential.GivenToken), Title: "token", Token: input.Known("abc"), Defaults: yearly, IdentityArguments: []string{"token"}}
 }
 
 func givenCertificate() credential.Wanted {
-	return credential.Wanted{Kind: credential.GivenCertificate, Title: "kubeconfig", Policy: yearly, Certificate: fixture.Sign(theCA, leaf().Spec)}
+	return credential.Wanted{Kind: input.Known(credential.GivenCertificate), Title: "kubeconfig", Defaults: yearly, Certificate: input.Known(fixture.Sign(theCA, leaf().Spec.Value))}
 }
 
 // refused stands in a row for a plan that stops.
@@ -167,7 +174,7 @@ func check(t *testing.T, rows []row) {
 					fixture.Says(t, said, phrase)
 				}
 			}
-			if row.action == update && w.Unknown.Identity == nil && !slices.Contains([]bool{w.Unknown.Life, w.Unknown.Early}, true) {
+			if row.action == update && !slices.Contains([]bool{w.Spec.Unknown, w.Life.Unknown, w.Early.Unknown}, true) {
 				fixture.Equal(t, "the key after the update", apply(w.Wanted, &w.stored, w.now).stored.PublicKeyPEM, w.stored.PublicKeyPEM)
 			}
 		})

@@ -29,8 +29,8 @@ type checkInput struct {
 func newCheckInput(wanted Wanted, stored *Stored, now time.Time) checkInput {
 	s := checkInput{want: wanted, now: now}
 	if s.issuerKnown() {
-		s.paths = wanted.Issuer.Paths()
-		s.usable, s.ruledOut = s.paths.Usable(wanted.Spec)
+		s.paths = wanted.Issuer.Value.Paths()
+		s.usable, s.ruledOut = s.paths.Usable(wanted.Spec.Value)
 	}
 	if stored == nil {
 		return s
@@ -41,19 +41,21 @@ func newCheckInput(wanted Wanted, stored *Stored, now time.Time) checkInput {
 	}
 	// An imported CA keeps its organization until the user names one.
 	if s.have != nil && wanted.AnyOrganization && !stored.HasOrganization {
-		s.want.Spec.Organizations = s.have.spec.Organizations
+		s.want.Spec.Value.Organizations = s.have.spec.Organizations
 	}
 	return s
 }
 
-func (s checkInput) is(kinds ...Kind) bool { return slices.Contains(kinds, s.want.Kind) }
+func (s checkInput) is(kinds ...Kind) bool {
+	return !s.want.Kind.Unknown && slices.Contains(kinds, s.want.Kind.Value)
+}
 
 // holds reports whether a credential of one of these kinds is there to compare with.
 func (s checkInput) holds(kinds ...Kind) bool { return s.have != nil && s.is(kinds...) }
 
 // sameKind can tell only tokens from the rest. Among tokens, what they say tells.
 func (s checkInput) sameKind() bool {
-	return !s.is(Undecided) && s.is(AccountToken, BootstrapToken, GivenToken) == (s.stored.Token != nil)
+	return !s.want.Kind.Unknown && s.is(AccountToken, BootstrapToken, GivenToken) == (s.stored.Token != nil)
 }
 
 // label is unique to the credential.
@@ -67,14 +69,14 @@ func (s checkInput) label() string {
 // isRoot reports whether a cluster's trust may rest on the key. A request for a CA may have
 // been signed by now.
 func (s checkInput) isRoot() bool {
-	return s.is(CA, AccountKey) || s.is(Request) && s.want.Spec.Usage == pki.CA
+	return s.is(CA, AccountKey) || s.is(Request) && s.want.Spec.Value.Usage == pki.CA
 }
 
 func (s checkInput) holdsCARequest() bool { return s.holds(Request) && s.have.spec.Usage == pki.CA }
 
 // meansToKeepKey reports whether the key is to outlive the certificate or the request.
 func (s checkInput) meansToKeepKey() bool {
-	return s.holds(CA) && (s.want.Key.Keep || s.want.Unknown.KeepKey && s.stored.KeepKey) || s.isRoot() && s.holdsCARequest()
+	return s.holds(CA) && (s.want.Key.Keep.Value || s.want.Key.Keep.Unknown && s.stored.KeepKey) || s.isRoot() && s.holdsCARequest()
 }
 
 // keepsKey reports whether a new certificate or request would have the stored key.
@@ -87,13 +89,13 @@ func (s checkInput) subjectDrift() []string {
 	if cert := s.want.Key.Certificate; cert != nil {
 		return pki.SpecOf(cert).SubjectDrift(s.have.spec)
 	}
-	if s.want.Unknown.Identity != nil || s.want.Key.IsIssuer {
+	if s.want.identityUnknown() || s.want.Key.IsIssuer {
 		return nil
 	}
-	return s.want.Spec.SubjectDrift(s.have.spec)
+	return s.want.Spec.Value.SubjectDrift(s.have.spec)
 }
 
-func (s checkInput) issuerKnown() bool { return s.want.Issuer != nil && s.want.Issuer.Certs != nil }
+func (s checkInput) issuerKnown() bool { return s.want.Issuer.Value != nil && !s.want.Issuer.Unknown }
 
 // issuerEndsBy reports whether the issuer's chain is known to end at or before a time.
 func (s checkInput) issuerEndsBy(at time.Time) bool {
@@ -106,7 +108,7 @@ func (s checkInput) expires() bool { return s.have != nil && !s.have.Span.End.Is
 // endSlack is how much sooner than it was asked to a signer may end a certificate. One in a
 // store counts from its own clock, and keeps a margin to its own end.
 func (s checkInput) endSlack() time.Duration {
-	if s.want.Policy.MayBeCut {
+	if s.want.MayBeCut {
 		return 2 * time.Minute
 	}
 	return 0
@@ -114,13 +116,13 @@ func (s checkInput) endSlack() time.Duration {
 
 // wasCutShort reports whether the stored certificate ends with the CA that signed it, or with one above that.
 func (s checkInput) wasCutShort() bool {
-	return s.holds(Leaf, CA) && s.want.Issuer != nil && slices.ContainsFunc(s.have.issuers, func(ca *x509.Certificate) bool {
+	return s.holds(Leaf, CA) && s.want.Issuer.Value != nil && slices.ContainsFunc(s.have.issuers, func(ca *x509.Certificate) bool {
 		return ca.NotAfter.Sub(s.have.Span.End).Abs() <= s.endSlack()
 	})
 }
 
 func (s checkInput) lacksParent() bool {
-	return s.holds(CA) && !s.want.Key.IsIssuer && s.want.Issuer == nil && s.stored.IssuerPEM == nil && !pki.IsRoot(s.have.Chain[0])
+	return s.holds(CA) && !s.want.Key.IsIssuer && s.want.Issuer.Value == nil && s.stored.IssuerPEM == nil && !pki.IsRoot(s.have.Chain[0])
 }
 
 // renewedElsewhere says what to do about a credential that the provider cannot renew. It is
@@ -130,7 +132,7 @@ func (s checkInput) renewedElsewhere() string {
 	case s.holds(GivenCertificate):
 		return "It was signed elsewhere; have it signed again, and give the new client_certificate."
 	case s.want.Key.Certificate != nil:
-		return reissueInVault(s.want.Key.URI) + "."
+		return reissueInVault(s.want.Key.URI.Value) + "."
 	case s.lacksParent():
 		return "It is an intermediate whose parent is not given; set ca, or import the certificate that its parent renews."
 	}
@@ -142,8 +144,8 @@ func (s checkInput) nextLife() time.Duration {
 	if s.keepsEnd() {
 		return s.storedSpan().End.Sub(s.now.Truncate(time.Second))
 	}
-	if s.want.Policy.Life == 0 && s.keepsKey() && !s.wasCutShort() {
+	if s.want.Life.Value == 0 && s.keepsKey() && !s.wasCutShort() {
 		return s.have.Span.Life()
 	}
-	return s.want.Policy.NewLife()
+	return s.want.Policy().NewLife()
 }

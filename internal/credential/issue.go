@@ -16,11 +16,11 @@ import (
 func (s checkInput) known(action Action) Material {
 	var m Material
 	switch want := s.want; {
-	case s.is(GivenCertificate) && want.Unknown.Identity == nil:
-		pair := want.Certificate
+	case s.is(GivenCertificate) && !want.identityUnknown():
+		pair := want.Certificate.Value
 		return Material{Complete: true, Chain: pair.Certs, Key: pair.Key, KeyPEM: pair.Key.PEM(), Span: pki.SpanOf(pair.Certs[0])}
-	case s.is(GivenToken) && want.Unknown.Identity == nil:
-		return Material{Complete: true, Token: want.Token}
+	case s.is(GivenToken) && !want.identityUnknown():
+		return Material{Complete: true, Token: want.Token.Value}
 	case want.Key.Certificate != nil:
 		cert := want.Key.Certificate
 		return Material{Complete: true, Chain: pki.Certificates{cert}, Public: cert.PublicKey, Span: pki.SpanOf(cert)}
@@ -38,9 +38,9 @@ func (s checkInput) known(action Action) Material {
 		m.Public = want.Key.public()
 	}
 	if s.want.Key.Argument != "" {
-		m.Key, m.KeyPEM = s.want.Key.Given, ""
+		m.Key, m.KeyPEM = s.want.Key.Given.Value, ""
 	}
-	if !s.want.Key.Given.IsZero() {
+	if !s.want.Key.Given.Value.IsZero() {
 		m.Further = s.want.Key.Further
 	}
 	return m
@@ -56,6 +56,9 @@ func Issue(wanted Wanted, stored *Stored, now time.Time) (Material, error) {
 			return Material{}, errors.New("the plan was to keep the key or the end, and that is no longer possible; nothing was changed, so plan again")
 		}
 	}
+	if wanted.Kind.Unknown || wanted.identityUnknown() {
+		return Material{}, errors.New("the identity is still not known")
+	}
 	m := s.known(action)
 	if m.Complete {
 		return m, nil
@@ -69,22 +72,19 @@ func Issue(wanted Wanted, stored *Stored, now time.Time) (Material, error) {
 			return Material{}, err
 		}
 	}
-	switch span := renewal.NewSpan(now, s.nextLife()); wanted.Kind {
+	switch span := renewal.NewSpan(now, s.nextLife()); wanted.Kind.Value {
 	case Leaf, CA:
 		if m.Chain, err = s.sign(key); err == nil {
 			m.Span = pki.SpanOf(m.Chain[0])
 			err = s.cutByStore(m.Span)
 		}
 	case Request:
-		m.RequestPEM, err = pki.NewRequest(wanted.Spec, key)
-	case AccountKey:
+		m.RequestPEM, err = pki.NewRequest(wanted.Spec.Value, key)
 	case AccountToken:
 		m.Span = span
-		m.Token, err = wanted.Account.Mint(wanted.SigningKey, span)
+		m.Token, err = wanted.Account.Value.Mint(wanted.SigningKey, span)
 	case BootstrapToken:
 		m.Token, m.Span = token.NewBootstrap().Token(), span
-	default:
-		err = errors.New("the identity is still not known")
 	}
 	m.Complete = err == nil
 	return m, err
@@ -93,7 +93,7 @@ func Issue(wanted Wanted, stored *Stored, now time.Time) (Material, error) {
 // obtainKey makes a key only for a new credential, or a leaf, whose user gives none.
 func (s checkInput) obtainKey(m *Material) (key crypto.Signer, err error) {
 	if (!s.exists || s.is(Leaf)) && s.want.Key.Argument == "" {
-		if m.Key, err = cmp.Or(s.want.Key.Algorithm, s.want.Key.DefaultAlgorithm).Generate(); err != nil {
+		if m.Key, err = cmp.Or(s.want.Key.Algorithm.Value, s.want.Key.DefaultAlgorithm).Generate(); err != nil {
 			return nil, input.Blame(algorithmArgument, "%w", err)
 		}
 		m.KeyPEM = m.Key.PEM()
@@ -109,12 +109,12 @@ func (s checkInput) obtainKey(m *Material) (key crypto.Signer, err error) {
 }
 
 func (s checkInput) sign(key crypto.Signer) (pki.Certificates, error) {
-	order, sign := pki.Order{Spec: s.want.Spec, Key: key, Now: s.now, Life: s.nextLife()}, pki.SelfSign
+	order, sign := pki.Order{Spec: s.want.Spec.Value, Key: key, Now: s.now, Life: s.nextLife()}, pki.SelfSign
 	if s.holds(CA) {
 		order.Renews = s.have.Chain[0]
 	}
-	if s.want.Issuer != nil {
-		sign = s.want.Issuer.Issue
+	if s.want.Issuer.Value != nil {
+		sign = s.want.Issuer.Value.Issue
 	}
 	cert, err := sign(order)
 	switch {

@@ -43,7 +43,7 @@ func parse(wanted Wanted, stored Stored) (*parsedStored, error) {
 	read := map[Kind]func(Wanted, Stored) error{
 		Leaf: p.readLeaf, GivenCertificate: p.readLeaf, CA: p.readCA, Request: p.readRequest, AccountKey: p.readAccountKey,
 		AccountToken: p.readAccountToken, BootstrapToken: p.readBootstrapToken,
-	}[wanted.Kind]
+	}[wanted.Kind.Value]
 	if read != nil {
 		if err := read(wanted, stored); err != nil {
 			return nil, err
@@ -73,7 +73,7 @@ func (p *parsedStored) readLeaf(_ Wanted, stored Stored) error {
 // readCA checks the signature too, where it can: no later check would refuse a damaged root.
 func (p *parsedStored) readCA(wanted Wanted, stored Stored) error {
 	certs, err := pki.ParseCAs(stored.CertPEM)
-	parentFollows := stored.Adopted && wanted.Issuer != nil
+	parentFollows := stored.Adopted && wanted.Issuer.Value != nil
 	switch {
 	case err != nil:
 	case p.issuer != nil && !pki.IssuedBy(certs[0], p.issuer):
@@ -109,7 +109,7 @@ func (p *parsedStored) readAccountKey(_ Wanted, stored Stored) error {
 }
 
 func (p *parsedStored) readAccountToken(wanted Wanted, _ Stored) (err error) {
-	if wanted.Unknown.Identity != nil { // the key that would verify it may be
+	if wanted.identityUnknown() { // the key that would verify it may be
 		return nil
 	}
 	if p.account, p.Span, err = token.Verify(p.Token, wanted.AccountPublicKey); err != nil {

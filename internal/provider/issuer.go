@@ -37,8 +37,8 @@ func wantIssuer(w *credential.Wanted, ca types.Object, r *report) {
 		}
 		r.check("ca.private_key_pem", err)
 	}
-	w.Issuer = new(pair.Issuer())
-	w.IssuerURI, w.Policy.MayBeCut = readKeyURI(childString(ca, keyURIArgument), issuerURIArgument, r)
+	w.Issuer = input.Maybe[*pki.Issuer]{Value: new(pair.Issuer()), Unknown: pair.Certs == nil}
+	w.IssuerURI, w.MayBeCut = readKeyURI(childString(ca, keyURIArgument), issuerURIArgument, r)
 	if w.IssuerURI != "" && !pair.Key.IsZero() {
 		r.refuse(issuerURIArgument, "the CA's key is given twice; remove private_key_pem to use the store's, or key_uri to use that one")
 	}

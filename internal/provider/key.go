@@ -27,10 +27,10 @@ func keyPairAttributes() attributes {
 }
 
 func (k *keyPair) wantKey(w *credential.Wanted, usual pki.Algorithm, r *report) {
-	w.Key.DefaultAlgorithm, w.Unknown.Algorithm = usual, k.KeyAlgorithm.IsUnknown()
+	w.Key.DefaultAlgorithm, w.Key.Algorithm.Unknown = usual, k.KeyAlgorithm.IsUnknown()
 	if given(k.KeyAlgorithm) {
 		var err error
-		w.Key.Algorithm, err = pki.ParseAlgorithm(k.KeyAlgorithm.ValueString())
+		w.Key.Algorithm.Value, err = pki.ParseAlgorithm(k.KeyAlgorithm.ValueString())
 		r.check("key_algorithm", err)
 	}
 }

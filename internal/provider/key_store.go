@@ -39,11 +39,11 @@ type storeKey struct {
 func (k storeKey) wantKeyURI(w *credential.Wanted, r *report) {
 	switch {
 	case k.KeyURI.IsNull(), k.KeyURI.IsUnknown() && w.Key.Argument != "":
-	case !w.Key.Given.IsZero():
+	case !w.Key.Given.Value.IsZero():
 		r.refuse(keyURIArgument, "the key is given twice; remove %s to use the store's, or %s to use that one", w.Key.Argument, keyURIArgument)
 	default:
-		w.Key.Argument = keyURIArgument
-		w.Key.URI, w.Key.IsIssuer = readKeyURI(k.KeyURI, keyURIArgument, r)
+		w.Key.Argument, w.Key.Given.Unknown, w.Key.URI.Unknown = keyURIArgument, false, k.KeyURI.IsUnknown()
+		w.Key.URI.Value, w.Key.IsIssuer = readKeyURI(k.KeyURI, keyURIArgument, r)
 	}
 }
 
@@ -66,25 +66,25 @@ func readKeyURI(value types.String, attribute string, r *report) (canonical stri
 
 // openKeys asks the stores for the keys that wanted names, and puts them into it.
 func (e environment) openKeys(ctx context.Context, w *credential.Wanted, stored *credential.Stored, r *report) {
-	if w.Key.URI != "" {
+	if w.Key.URI.Value != "" {
 		e.openOwnKey(ctx, w, stored, r)
 	}
 	if w.IssuerURI == "" {
 		return
 	}
 	key, err := e.openIssuer(ctx, *w)
-	if err == nil && w.Kind == credential.CA {
+	if err == nil && w.Kind.Value == credential.CA {
 		err = key.RefusesCAs
 	}
 	if r.checkStore(issuerURIArgument, err) {
-		w.Issuer = &pki.Issuer{Certs: w.Issuer.Certs, Authority: key.Authority}
+		w.Issuer.Value = &pki.Issuer{Certs: w.Issuer.Value.Certs, Authority: key.Authority}
 	}
 }
 
 func (e environment) openIssuer(ctx context.Context, w credential.Wanted) (keystore.Key, error) {
 	var pin crypto.PublicKey
-	if w.Issuer.Certs != nil {
-		pin = w.Issuer.Certs[0].PublicKey
+	if !w.Issuer.Unknown {
+		pin = w.Issuer.Value.Certs[0].PublicKey
 	}
 	return e.open(ctx, w.IssuerURI, pin)
 }
@@ -104,9 +104,9 @@ func (e environment) checkIssuerGives(ctx context.Context, w credential.Wanted, 
 // openOwnKey stays with the version that is stored. Only another URI may mean another key.
 func (e environment) openOwnKey(ctx context.Context, w *credential.Wanted, stored *credential.Stored, r *report) {
 	pin := stored.Public()
-	key, err := e.open(ctx, w.Key.URI, pin)
-	if errors.Is(err, keystore.ErrOtherKey) && w.Key.URI != stored.KeyURI {
-		key, err = e.open(ctx, w.Key.URI, nil)
+	key, err := e.open(ctx, w.Key.URI.Value, pin)
+	if errors.Is(err, keystore.ErrOtherKey) && w.Key.URI.Value != stored.KeyURI {
+		key, err = e.open(ctx, w.Key.URI.Value, nil)
 	}
 	if r.checkStore(keyURIArgument, err) {
 		w.Key.Signer = key.Signer

@@ -52,7 +52,7 @@ var uidForm = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
 func readAccount(w *credential.Wanted, object types.Object, r *report) {
 	var pending bool
-	in := &w.Account
+	in := &w.Account.Value
 	field := func(name string, valid func(string) bool, form string) string {
 		value := childString(object, name)
 		text := input.Trim(value.ValueString())
@@ -76,7 +76,7 @@ func readAccount(w *credential.Wanted, object types.Object, r *report) {
 	}
 	public, private := signingKeyOf(object)
 	if pending || moreAudiences || public.IsUnknown() {
-		w.Unknown.Identity = []string{string(accountIdentity)}
+		w.Account.Unknown = true
 	}
 	// Older keys may follow the one that signs.
 	if given(public) {

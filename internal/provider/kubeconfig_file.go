@@ -143,9 +143,9 @@ func (f *kubeconfigFile) publishCredential(w credential.Wanted, m credential.Mat
 	f.publishCertificate(m)
 	f.publishKey(m)
 	switch w.Kind {
-	case credential.Leaf:
+	case input.Known(credential.Leaf):
 		f.Token = types.StringNull()
-	case credential.AccountToken:
+	case input.Known(credential.AccountToken):
 		f.CertPEM, f.Serial, f.PrivateKeyPEM = types.StringNull(), types.StringNull(), types.StringNull()
 	}
 }
@@ -153,8 +153,8 @@ func (f *kubeconfigFile) publishCredential(w credential.Wanted, m credential.Mat
 // userName is the user's name in the file.
 func (f *kubeconfigFile) userName(w credential.Wanted, m credential.Material, r *report) string {
 	switch {
-	case w.Kind == credential.AccountToken:
-		return w.Account.User()
+	case w.Kind.Value == credential.AccountToken:
+		return w.Account.Value.User()
 	case f.row(r).Token:
 		return "tls-bootstrap-token-user" // as kubeadm names it
 	case m.Chain != nil && m.Chain[0].Subject.CommonName != "":

@@ -52,18 +52,18 @@ func (k *kubeconfigIdentity) row(r *report) profile.Profile {
 
 func (k *kubeconfigIdentity) wanted(validityPeriod types.String, r *report) credential.Wanted {
 	who, row := k.identity(r), k.row(r)
-	w := credential.Wanted{Title: k.title(), IdentityArguments: []string{string(who)}}
+	w := credential.Wanted{Kind: input.Unknown[credential.Kind](), Title: k.title(), IdentityArguments: []string{string(who)}}
 	k.wantKey(&w, pki.ECDSAP256, r)
 	wantIssuer(&w, k.CA, r)
-	issuer := w.Issuer
+	issuer := w.Issuer.Value
 	if !who.signs() {
-		w.Issuer, w.IssuerURI, w.Policy.MayBeCut = nil, "", false
+		w.Issuer, w.IssuerURI, w.MayBeCut = input.Maybe[*pki.Issuer]{}, "", false
 	}
 	if r.HasError() || who == "" {
 		return w
 	}
 	if who.signs() {
-		w.Kind, w.IdentityArguments = credential.Leaf, append(w.IdentityArguments, "profile", "node_name", "user", "groups")
+		w.Kind, w.IdentityArguments = input.Known(credential.Leaf), append(w.IdentityArguments, "profile", "node_name", "user", "groups")
 	}
 	hasProfile := !k.Profile.IsNull()
 	for _, argument := range []struct {
@@ -85,13 +85,13 @@ func (k *kubeconfigIdentity) wanted(validityPeriod types.String, r *report) cred
 	case userIdentity:
 		k.readUser(&w, r)
 	case tokenIdentity:
-		w.Kind = credential.GivenToken
+		w.Kind = input.Known(credential.GivenToken)
 		k.readToken(&w, row, r)
 	case certificateIdentity:
-		w.Kind = credential.GivenCertificate
+		w.Kind = input.Known(credential.GivenCertificate)
 		k.readCertificate(&w, row, issuer, r)
 	case accountIdentity:
-		w.Kind = credential.AccountToken
+		w.Kind = input.Known(credential.AccountToken)
 		readAccount(&w, k.ServiceAccount, r)
 	}
 	return w
@@ -157,7 +157,7 @@ func (k *kubeconfigIdentity) identity(r *report) identity {
 
 func (k *kubeconfigIdentity) readProfile(w *credential.Wanted, row profile.Profile, r *report) {
 	if k.Profile.IsUnknown() {
-		w.Unknown.Identity = []string{"profile"}
+		awaitSpec(w, "profile")
 		return
 	}
 	if row.Token {
@@ -173,31 +173,31 @@ func (k *kubeconfigIdentity) readUser(w *credential.Wanted, r *report) {
 		err = wantProfile(w, row, profile.Inputs{CommonName: maybeOptional(k.User), Groups: maybeItems(k.Groups)})
 	}
 	// What the profile calls common_name is user here.
-	if at := slices.Index(w.Unknown.Identity, string(profile.CommonName)); at >= 0 {
-		w.Unknown.Identity[at] = "user"
+	if at := slices.Index(w.IdentityArguments, string(profile.CommonName)); at >= 0 {
+		w.IdentityArguments[at] = "user"
 	}
 	if blamed, ok := errors.AsType[*input.Error](err); ok && blamed.Input == string(profile.CommonName) {
 		blamed.Input = "user"
 	}
-	if r.checkBlamed(err) && slices.Contains(w.Spec.Organizations, profile.Masters) {
+	if r.checkBlamed(err) && slices.Contains(w.Spec.Value.Organizations, profile.Masters) {
 		r.AddAttributeWarning(attributePath("groups"), "The "+k.title()+" cannot be revoked",
 			profile.Masters+" passes every authorization check, and only a new CA takes a certificate back. Use a group of your own with a ClusterRoleBinding, which can be deleted.")
 	}
 }
 
 func (k *kubeconfigIdentity) readToken(w *credential.Wanted, row profile.Profile, r *report) {
-	w.Token = input.Trim(k.Token.ValueString())
+	w.Token.Value = input.Trim(k.Token.ValueString())
 	switch {
 	case given(k.Profile) && !row.Token:
 		r.refuse("token", "profile %q logs in with a certificate, and only %q goes with a token; remove one of the two", row.Name, profile.BootstrapKubelet)
 	case given(k.NodeName):
 		tokenIdentity.refuseUnused(r, "node_name")
 	case k.Token.IsUnknown():
-		w.Unknown.Identity = []string{"token"}
-	case w.Token == "" || strings.ContainsFunc(w.Token, func(c rune) bool { return unicode.IsSpace(c) || unicode.IsControl(c) }):
+		w.Token.Unknown = true
+	case w.Token.Value == "" || strings.ContainsFunc(w.Token.Value, func(c rune) bool { return unicode.IsSpace(c) || unicode.IsControl(c) }):
 		r.refuse("token", `the token is empty, or has a space or a line break inside; give the token alone, without "Bearer"`)
 	case row.Token:
-		_, err := token.ParseBootstrap(w.Token)
+		_, err := token.ParseBootstrap(w.Token.Value)
 		r.check("token", err)
 	}
 }
@@ -205,7 +205,7 @@ func (k *kubeconfigIdentity) readToken(w *credential.Wanted, row profile.Profile
 func (k *kubeconfigIdentity) readCertificate(w *credential.Wanted, row profile.Profile, issuer *pki.Issuer, r *report) {
 	const certAttribute, keyAttribute = "client_certificate.cert_pem", "client_certificate.private_key_pem"
 	cert, key := childString(k.ClientCertificate, "cert_pem"), childString(k.ClientCertificate, "private_key_pem")
-	pair := &w.Certificate
+	pair := &w.Certificate.Value
 	var err error
 	if given(cert) {
 		pair.Certs, err = pki.ParseCertificates(cert.ValueString())
@@ -218,7 +218,7 @@ func (k *kubeconfigIdentity) readCertificate(w *credential.Wanted, row profile.P
 		r.check(keyAttribute, err)
 	}
 	if anyUnknown(cert, key) {
-		w.Unknown.Identity = []string{"client_certificate"}
+		w.Certificate.Unknown = true
 	}
 	if pair.Certs != nil {
 		r.check(certAttribute, k.checkCertificate(pair.Certs, row, issuer))

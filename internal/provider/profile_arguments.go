@@ -22,11 +22,20 @@ func maybeItems(list types.List) input.Maybe[[]string] {
 
 // wantProfile sets who the certificate is, or which of the arguments that say so are unknown.
 func wantProfile(w *credential.Wanted, p profile.Profile, in profile.Inputs) (err error) {
-	w.Spec, err = p.Spec(in)
+	w.Spec.Value, err = p.Spec(in)
+	var awaited []string
 	for _, argument := range p.Awaits(in) {
-		w.Unknown.Identity = append(w.Unknown.Identity, string(argument))
+		awaited = append(awaited, string(argument))
 	}
+	awaitSpec(w, awaited...)
 	return err
+}
+
+// awaitSpec says that who the certificate is depends on these arguments, if there are any, which are not known yet.
+func awaitSpec(w *credential.Wanted, arguments ...string) {
+	if len(arguments) > 0 {
+		w.Spec.Unknown, w.IdentityArguments = true, arguments
+	}
 }
 
 // profileArguments holds the arguments with which a profile shapes a certificate or a request.
@@ -71,7 +80,7 @@ func (p *profileArguments) wantSpec(w *credential.Wanted, kinds profile.Kind, r 
 	if p.Profile.IsUnknown() {
 		_, err := input.ParseSANs(in.SANs.Value)
 		r.check("sans", err)
-		w.Unknown.Identity = []string{"profile"}
+		awaitSpec(w, "profile")
 		return
 	}
 	row, err := profile.Lookup(p.Profile.ValueString(), kinds)
@@ -93,9 +102,9 @@ func (p *profileArguments) withSANs(stored credential.Stored) credential.Stored 
 
 // publishNames sets the outputs that follow from the arguments alone, unless a credential is kept.
 func (p *profileArguments) publishNames(w credential.Wanted, m credential.Material) {
-	names := cmp.Or(m.Names, &w.Spec.Names)
+	names := cmp.Or(m.Names, &w.Spec.Value.Names)
 	p.DNSNames, p.IPAddresses = listValue(names.DNS), listValue(names.Addresses())
-	if w.Unknown.Identity != nil {
+	if w.Spec.Unknown {
 		p.DNSNames, p.IPAddresses = types.ListUnknown(types.StringType), types.ListUnknown(types.StringType)
 	}
 }

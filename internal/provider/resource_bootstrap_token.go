@@ -61,7 +61,7 @@ func (m *bootstrapTokenModel) groups() (known []string, pending bool) {
 }
 
 func (m *bootstrapTokenModel) wanted(r *report) credential.Wanted {
-	w := credential.Wanted{Kind: credential.BootstrapToken, Title: "bootstrap token"}
+	w := credential.Wanted{Kind: input.Known(credential.BootstrapToken), Title: "bootstrap token"}
 	w.Generation = input.Maybe[int64]{Value: m.Generation.ValueInt64(), Unknown: m.Generation.IsUnknown()}
 	times, leaves := m.timing, readStrictly[types.Object](r, "leaves", leavesDeclaration(), m.Leaves)
 	if w.InheritsLife = m.ValidityPeriod.IsNull() && !leaves.IsNull(); w.InheritsLife {
@@ -71,7 +71,7 @@ func (m *bootstrapTokenModel) wanted(r *report) credential.Wanted {
 		if times.EarlyRenewal.IsNull() {
 			times.EarlyRenewal = childString(leaves, "early_renewal")
 		}
-		w.Policy.MayBeCut = true // the leaves' window may cover all of a token of the default life
+		w.MayBeCut = true // the leaves' window may cover all of a token of the default life
 	}
 	times.wantTiming(&w, tokenDefaults(), r)
 	groups, _ := m.groups()

@@ -67,27 +67,29 @@ func (m *caModel) rootName() string {
 
 func (m *caModel) wanted(r *report) credential.Wanted {
 	w := credential.Wanted{
-		Kind: credential.CA, Title: m.rootName(), IdentityArguments: []string{"common_name", "organization"},
+		Kind: input.Known(credential.CA), Title: m.rootName(), IdentityArguments: []string{"common_name", "organization"},
 		AnyOrganization: m.Organization.IsNull(),
 	}
 	wantIssuer(&w, m.CA, r)
+	var awaited []string
 	subjectPart := func(attribute string, value types.String) string {
 		text := input.Trim(value.ValueString())
 		if value.IsUnknown() {
-			w.Unknown.Identity = append(w.Unknown.Identity, attribute)
+			awaited = append(awaited, attribute)
 		} else if strings.ContainsFunc(text, unicode.IsControl) {
 			r.refuse(attribute, "%s holds a line break or another control character; remove it", input.Quote(text))
 		}
 		return text
 	}
-	w.Spec = pki.CASpec(subjectPart("common_name", m.CommonName), input.Set([]string{subjectPart("organization", m.Organization)}))
-	w.Key.Keep, w.Unknown.KeepKey = m.keepsKey(), m.KeepKey.IsUnknown()
+	w.Spec.Value = pki.CASpec(subjectPart("common_name", m.CommonName), input.Set([]string{subjectPart("organization", m.Organization)}))
+	awaitSpec(&w, awaited...)
+	w.Key.Keep.Value, w.Key.Keep.Unknown = m.keepsKey(), m.KeepKey.IsUnknown()
 	m.wantRootKey(&w, pki.ECDSAP256, r)
 	m.wantKeyURI(&w, r)
 	m.wantTiming(&w, caDefaults(), r)
 	for name, value := range map[string]attr.Value{"organization": m.Organization, "ca": m.CA, "validity_period": m.ValidityPeriod} {
 		if w.Key.IsIssuer && given(value) {
-			r.refuse(name, "the CA's certificate is that of %s, so %s would have no effect; remove it", w.Key.URI, name)
+			r.refuse(name, "the CA's certificate is that of %s, so %s would have no effect; remove it", w.Key.URI.Value, name)
 		}
 	}
 	if m.CommonName.IsNull() && !w.Key.IsIssuer && !m.KeyURI.IsUnknown() && !r.HasError() {

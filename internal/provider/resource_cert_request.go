@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/credential"
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
 )
@@ -39,11 +40,11 @@ func (m *certRequestModel) title() string {
 }
 
 func (m *certRequestModel) wanted(r *report) credential.Wanted {
-	w := credential.Wanted{Kind: credential.Request, Title: m.title(), Protected: m.Protected.ValueBool()}
+	w := credential.Wanted{Kind: input.Known(credential.Request), Title: m.title(), Protected: m.Protected.ValueBool()}
 	m.wantSpec(&w, requestKinds, r)
 	m.wantKey(&w, pki.ECDSAP256, r)
 	if m.wantKeyURI(&w, r); w.Key.IsIssuer {
-		r.refuse(keyURIArgument, "%s is a CA that signs certificates, and cannot sign a request; give a key, such as hashivault://NAME", w.Key.URI)
+		r.refuse(keyURIArgument, "%s is a CA that signs certificates, and cannot sign a request; give a key, such as hashivault://NAME", w.Key.URI.Value)
 	}
 	return w
 }
@@ -54,7 +55,7 @@ func (m *certRequestModel) stored() credential.Stored {
 
 func (m *certRequestModel) publish(w credential.Wanted, material credential.Material, _ *report) {
 	m.publishNames(w, material)
-	if m.publishKey(material); w.Key.URI != "" {
+	if m.publishKey(material); w.Key.URI.Value != "" {
 		m.PrivateKeyPEM = types.StringNull()
 	}
 	m.RequestPEM = outputOf(material, material.RequestPEM)

@@ -25,10 +25,10 @@ type kubeconfigModel struct {
 func (m *kubeconfigModel) wanted(r *report) credential.Wanted {
 	w := m.kubeconfigFile.wanted(m.ValidityPeriod, r)
 	m.wantTiming(&w, leafDefaults(), r)
-	if w.Kind == credential.GivenToken && given(m.EarlyRenewal) {
+	if w.Kind.Value == credential.GivenToken && given(m.EarlyRenewal) {
 		tokenIdentity.refuseUnused(r, "early_renewal")
 	}
-	if w.Kind == credential.GivenToken && w.RunsOut {
+	if w.Kind.Value == credential.GivenToken && w.RunsOut {
 		r.AddAttributeWarning(attributePath("auto_renew"), "auto_renew has no effect on a token that is passed through", "Set it on the resource that makes the token, and remove it here.")
 	}
 	return w

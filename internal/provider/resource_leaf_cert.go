@@ -5,6 +5,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/credential"
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
 )
@@ -24,7 +25,7 @@ type leafCertModel struct {
 }
 
 func (m *leafCertModel) wanted(r *report) credential.Wanted {
-	w := credential.Wanted{Kind: credential.Leaf, Title: describe(m.Profile.ValueString(), "certificate", m.NodeName, m.CommonName)}
+	w := credential.Wanted{Kind: input.Known(credential.Leaf), Title: describe(m.Profile.ValueString(), "certificate", m.NodeName, m.CommonName)}
 	m.wantSpec(&w, profile.Leaf, r)
 	wantIssuer(&w, m.CA, r)
 	m.wantKey(&w, pki.ECDSAP256, r)

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/credential"
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 	"github.com/k8spki/terraform-provider-k8spki/internal/token"
 )
@@ -42,11 +43,11 @@ type accountKeyModel struct {
 func (*accountKeyModel) rootName() string { return "service-account key" }
 
 func (m *accountKeyModel) wanted(r *report) credential.Wanted {
-	w := credential.Wanted{Kind: credential.AccountKey, Title: m.rootName()}
+	w := credential.Wanted{Kind: input.Known(credential.AccountKey), Title: m.rootName()}
 	m.wantRootKey(&w, pki.RSA2048, r)
-	r.check("key_algorithm", token.CheckAlgorithm(w.Key.Algorithm))
-	if !w.Key.Given.IsZero() {
-		r.check(w.Key.Argument, token.CheckAlgorithm(pki.AlgorithmOf(w.Key.Given.Public())))
+	r.check("key_algorithm", token.CheckAlgorithm(w.Key.Algorithm.Value))
+	if !w.Key.Given.Value.IsZero() {
+		r.check(w.Key.Argument, token.CheckAlgorithm(pki.AlgorithmOf(w.Key.Given.Value.Public())))
 	}
 	for _, key := range w.Key.Further {
 		r.check(w.Key.Argument, token.CheckAlgorithm(pki.AlgorithmOf(key)))

@@ -56,7 +56,7 @@ type worker struct {
 }
 
 func readWorkers(ctx context.Context, config tfsdk.Config, r *report) *workers {
-	w := &workers{shared: credential.Wanted{Kind: credential.Leaf, IdentityArguments: []string{"nodes"}}}
+	w := &workers{shared: credential.Wanted{Kind: input.Known(credential.Leaf), IdentityArguments: []string{"nodes"}}}
 	m := &w.model
 	if r.Append(config.Get(ctx, m)...); r.HasError() {
 		return w
@@ -95,7 +95,7 @@ func (w *workers) readNodes() error {
 		if err != nil {
 			return fmt.Errorf("node %s: %w", input.Quote(name), err)
 		}
-		user := next.client.Wanted.Spec.CommonName
+		user := next.client.Wanted.Spec.Value.CommonName
 		if other, taken := seen[user]; taken {
 			return fmt.Errorf("%s and %s are one node; remove one of them", input.Quote(other), input.Quote(name))
 		}
@@ -112,8 +112,8 @@ func (w *workers) member(node, profileName, noun string, addresses types.List) (
 	m := &credential.Member{Node: node, Wanted: w.shared}
 	m.Wanted.Title = describe(profileName, noun, types.StringValue(node))
 	in := profile.Inputs{NodeName: input.Known(&node), SANs: maybeItems(addresses)}
-	if err = wantProfile(&m.Wanted, row, in); m.Wanted.Unknown.Identity != nil {
-		m.Wanted.Unknown.Identity = []string{"addresses"}
+	if err = wantProfile(&m.Wanted, row, in); m.Wanted.Spec.Unknown {
+		awaitSpec(&m.Wanted, "addresses")
 	}
 	return m, err
 }
@@ -226,7 +226,7 @@ func (w *workers) publishNode(n *worker) error {
 	}
 	if material := n.client.Decision.Material; material.Complete && w.file.Trusted != nil && !anyUnknown(w.model.Server, w.model.ClusterName) {
 		file := w.file
-		file.UserName, file.Chain, file.Key = n.client.Wanted.Spec.CommonName, material.Chain, material.Key
+		file.UserName, file.Chain, file.Key = n.client.Wanted.Spec.Value.CommonName, material.Chain, material.Key
 		text, err := file.Encode()
 		if err != nil {
 			return err

@@ -56,23 +56,23 @@ func (k *rootKey) wantRootKey(w *credential.Wanted, usual pki.Algorithm, r *repo
 	case !k.PrivateKeyWO.IsNull():
 		key.Argument, text = writeOnlyKey, k.PrivateKeyWO
 	}
-	if !given(text) {
+	if key.Given.Unknown = text.IsUnknown(); !given(text) {
 		return
 	}
 	keys, err := pki.ParseKeys(text.ValueString())
 	switch {
 	case !r.check(key.Argument, err):
 		return
-	case w.Kind != credential.AccountKey && len(keys) > 1:
+	case w.Kind.Value != credential.AccountKey && len(keys) > 1:
 		r.refuse(key.Argument, "the value holds %d private keys; give exactly one", len(keys))
 		return
-	case w.Kind == credential.AccountKey && pki.HasStrayPublicKey(text.ValueString(), keys):
+	case w.Kind.Value == credential.AccountKey && pki.HasStrayPublicKey(text.ValueString(), keys):
 		r.AddAttributeWarning(attributePath(key.Argument), "A public key in "+key.Argument+" is not trusted",
 			"Only private keys count there. To keep an older key's tokens valid, put its private key after the one that signs, or give a bundle its public key in service_account_public_keys.")
 	}
-	key.Given, key.Further = keys[0], pki.PublicKeys(keys[1:])
-	if have := pki.AlgorithmOf(key.Given.Public()); key.Algorithm != "" && key.Algorithm != have {
-		r.refuse("key_algorithm", "the key in %s is %s, not %s; remove key_algorithm, or give another key", key.Argument, have, key.Algorithm)
+	key.Given.Value, key.Further = keys[0], pki.PublicKeys(keys[1:])
+	if have := pki.AlgorithmOf(key.Given.Value.Public()); key.Algorithm.Value != "" && key.Algorithm.Value != have {
+		r.refuse("key_algorithm", "the key in %s is %s, not %s; remove key_algorithm, or give another key", key.Argument, have, key.Algorithm.Value)
 	}
 }
 

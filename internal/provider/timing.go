@@ -38,7 +38,7 @@ func validityAttributes(defaults renewal.Defaults, onChange string) attributes {
 }
 
 func (l *validity) wantLife(w *credential.Wanted, defaults renewal.Defaults, r *report) {
-	w.Policy.Defaults, w.Unknown.Life = defaults, l.ValidityPeriod.IsUnknown()
+	w.Defaults, w.Life.Unknown = defaults, l.ValidityPeriod.IsUnknown()
 	if !given(l.ValidityPeriod) {
 		return
 	}
@@ -46,7 +46,7 @@ func (l *validity) wantLife(w *credential.Wanted, defaults renewal.Defaults, r *
 	if r.check("validity_period", err) && life == 0 {
 		r.refuse("validity_period", "a life of zero has expired when it starts; give a longer one, or leave the argument out")
 	}
-	w.Policy.Life = life
+	w.Life.Value = life
 }
 
 func (l *validity) setSpan(span renewal.Span) {
@@ -81,16 +81,16 @@ func timingAttributes(defaults renewal.Defaults) attributes {
 
 func (t *timing) wantTiming(w *credential.Wanted, defaults renewal.Defaults, r *report) {
 	t.wantLife(w, defaults, r)
-	w.RunsOut, w.Unknown.Early = t.AutoRenew.Equal(types.BoolValue(false)), t.EarlyRenewal.IsUnknown()
+	w.RunsOut, w.Early.Unknown = t.AutoRenew.Equal(types.BoolValue(false)), t.EarlyRenewal.IsUnknown()
 	if !given(t.EarlyRenewal) {
 		return
 	}
 	early, err := input.ParseLife(t.EarlyRenewal.ValueString())
 	if r.check("early_renewal", err) {
-		w.Policy.Early = &early
+		w.Early.Value = &early
 	}
-	if w.Policy.Life > 0 {
-		r.check("early_renewal", w.Policy.Check(w.Policy.Life))
+	if w.Life.Value > 0 {
+		r.check("early_renewal", w.Policy().Check(w.Life.Value))
 	}
 }
 
@@ -110,10 +110,10 @@ func (t *timing) publishTimes(w credential.Wanted, m credential.Material, at tim
 		t.Ready = types.BoolUnknown()
 	case m.Span.End.IsZero():
 		t.RenewAt, t.Ready = types.StringNull(), types.BoolValue(false)
-	case w.Unknown.Early || w.Unknown.Life || at.IsZero():
+	case w.Early.Unknown || w.Life.Unknown || at.IsZero():
 		t.RenewAt, t.Ready = types.StringUnknown(), types.BoolUnknown()
 	default:
-		renewAt := w.Policy.RenewAt(m.Span)
+		renewAt := w.Policy().RenewAt(m.Span)
 		t.RenewAt, t.Ready = timeValue(renewAt), types.BoolValue(renewal.Passed(renewAt, at))
 	}
 }
