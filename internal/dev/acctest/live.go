@@ -35,6 +35,7 @@ type Module struct {
 	CAs            map[string]struct {
 		Cert    string `json:"cert_pem"`
 		Key     string `json:"private_key_pem"`
+		KeyURI  string `json:"key_uri"`
 		Trusted string `json:"trusted_ca_pem"`
 	} `json:"cas"`
 	AccountKey struct {
