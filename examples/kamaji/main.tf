@@ -30,7 +30,6 @@ resource "k8spki_ca" "this" {
 
   common_name   = each.value
   key_algorithm = "RSA-2048"
-  keep_key      = true
 }
 
 resource "k8spki_service_account_key" "this" {}

@@ -35,7 +35,6 @@ resource "k8spki_ca" "this" {
 
   common_name        = each.value
   private_key_pem_wo = var.keys[each.key]
-  keep_key           = true
 }
 
 ephemeral "k8spki_cluster_secrets" "prod" {

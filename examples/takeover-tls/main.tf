@@ -11,7 +11,6 @@ moved {
 
 resource "k8spki_ca" "ca" {
   common_name = "kubernetes"
-  keep_key    = true
 }
 
 moved {

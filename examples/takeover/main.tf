@@ -24,7 +24,6 @@ resource "k8spki_ca" "this" {
 
   common_name     = each.value.common_name
   private_key_pem = file("${each.value.file}.key")
-  keep_key        = true
 }
 
 module "cluster" {

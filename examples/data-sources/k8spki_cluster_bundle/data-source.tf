@@ -1,6 +1,5 @@
 resource "k8spki_ca" "cluster" {
   common_name = "kubernetes"
-  keep_key    = true
 }
 
 resource "k8spki_kubeconfig" "kubelet" {

@@ -2,7 +2,6 @@ resource "k8spki_ca" "this" {
   for_each = { cluster = "kubernetes", etcd = "etcd-ca", front-proxy = "front-proxy-ca" }
 
   common_name = each.value
-  keep_key    = true
 }
 
 resource "k8spki_service_account_key" "this" {}

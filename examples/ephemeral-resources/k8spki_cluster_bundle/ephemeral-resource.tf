@@ -2,7 +2,6 @@ resource "k8spki_ca" "this" {
   for_each = { cluster = "kubernetes", etcd = "etcd-ca", front-proxy = "front-proxy-ca" }
 
   common_name = each.value
-  keep_key    = true
 }
 
 # For a write-only argument or a provisioner. The CA keys are not stored a second time.

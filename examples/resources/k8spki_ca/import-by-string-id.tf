@@ -6,5 +6,4 @@ import {
 resource "k8spki_ca" "kubeadm" {
   common_name     = "kubernetes"
   private_key_pem = file("pki/ca.key")
-  keep_key        = true
 }

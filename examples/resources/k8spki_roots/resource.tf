@@ -1,11 +1,10 @@
 resource "k8spki_ca" "cluster" {
   common_name = "kubernetes"
-  keep_key    = true
 }
 
 resource "k8spki_roots" "this" {
   roots   = { cluster = k8spki_ca.cluster }
-  running = false # true once nodes hold the CA
+  running = false # true if nodes hold the CA before the first apply
 }
 
 resource "k8spki_leaf_cert" "apiserver" {
