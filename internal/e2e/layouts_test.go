@@ -90,7 +90,7 @@ func TestEtcdOnHostsOfItsOwn(t *testing.T) {
 
 	current["issue_on_node"] = "true"
 	for _, phase := range []string{"trust", "sign", "finish"} {
-		use(arguments{"ca_rotation": fmt.Sprintf("{ generation = 1, phase = %q }", phase)})
+		use(arguments{"ca_rotation": fmt.Sprintf("{ generation = 1, phase = %q, new_keys_in_state = true }", phase)})
 		c.Must("apply", "-auto-approve")
 		last, next := module.Files, c.Module()
 		for _, pair := range [][2]map[string]map[string]string{{last, next.Files}, {next.Files, last}} {
@@ -220,7 +220,7 @@ func TestKubespraysLayout(t *testing.T) {
 	override(c, current, arguments{"layout": `"kubeadm"`})
 	c.Refuses("layout would change from kubespray to kubeadm")
 	override(c, current, arguments{
-		"ca_rotation": `{ generation = 1, phase = "trust" }`, "etcd_nodes": `{ etcd1 = { addresses = ["192.0.2.5"] } }`, "allow_layout_change": "true", "endpoint": `"localhost"`,
+		"ca_rotation": `{ generation = 1, phase = "trust", new_keys_in_state = true }`, "etcd_nodes": `{ etcd1 = { addresses = ["192.0.2.5"] } }`, "allow_layout_change": "true", "endpoint": `"localhost"`,
 	})
 	fixture.Says(t, c.Must("apply", "-auto-approve"), "Nodes that run do not follow this change")
 	module = c.Module()
