@@ -11,7 +11,7 @@ TEST_TOOLS := terraform terraform@oldest tofu etcd kube-apiserver kube-controlle
 # Cluster API's library has a module of its own, so that the provider's stays light.
 MODULES := . internal/e2e/clusterapi
 
-.PHONY: demo test test-load test-nodes test-controllers install vendor bench fuzz lint vet docs check-docs snapshot release vulncheck tools
+.PHONY: demo test test-load test-nodes test-controllers install vendor bench bench-rollout fuzz lint vet docs check-docs snapshot release vulncheck tools
 
 demo: ## Boot a real control plane from what the provider issues
 	@go run ./internal/dev/cmd/demo
@@ -39,6 +39,9 @@ vendor: ## Put the provider into a configuration, for HCP Terraform: make vendor
 
 bench: ## Compare the module with hashicorp/tls; pass flags in BENCH
 	@go run ./internal/dev/cmd/bench $(BENCH)
+
+bench-rollout: tools ## Time a rollout of 500 workers, and a rotation's plan with 10,000 pods
+	go test -p=1 -run='^$$' -bench='Rollout|Plan' -benchtime=1x -timeout=1h ./internal/dev/bench ./internal/workload
 
 FUZZTIME := 30s
 fuzz: ## Fuzz each parser for FUZZTIME
