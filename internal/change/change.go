@@ -23,6 +23,8 @@ type Decision struct {
 	Changes  []Change
 	// Restarts are the titles of the services that restart.
 	Restarts []string
+	// ChangedSettings are the titles of those Changes that come from the module's settings.
+	ChangedSettings []string
 
 	// Preconditions must pass on the node before any node changes.
 	Preconditions []node.Check
@@ -77,6 +79,8 @@ type draft struct {
 	manifests    map[layout.Component]*node.Manifest
 	kubeletFlags node.Flags
 	kubeletNames []string
+	// kubeletConfig is the text of the kubelet's configuration, if that is edited.
+	kubeletConfig string
 	// keepsKubeletConf says that the kubelet goes on with a certificate that it renews itself.
 	keepsKubeletConf bool
 }
@@ -96,6 +100,7 @@ func steps() []func(*draft) {
 		(*draft).decideKubeletClient,
 		(*draft).writeFiles,
 		(*draft).decideKubeletServer,
+		(*draft).decideSettings,
 		(*draft).decideSigner,
 		(*draft).decideIssuers,
 		(*draft).removeFiles,
@@ -166,5 +171,5 @@ func (d *draft) record() {
 		record.Paths = append(record.Paths, file.Path)
 	}
 	recorded, _ := d.s.Recorded()
-	d.StaleRecord = d.s.Fingerprint() != record.Fingerprint || !slices.Equal(input.Set(recorded), input.Set(slices.Concat(record.Paths, record.Retained)))
+	d.StaleRecord = d.StaleRecord || d.s.Fingerprint() != record.Fingerprint || !slices.Equal(input.Set(recorded), input.Set(slices.Concat(record.Paths, record.Retained)))
 }

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"io/fs"
 	"path"
 	"slices"
@@ -174,7 +175,7 @@ func (d *draft) userOf(file string) string {
 			return after.Title()
 		}
 	}
-	if mentions(d.s.Files[d.s.KubeletConfigPath()].Public, file) {
+	if mentions(cmp.Or(d.kubeletConfig, d.s.Files[d.s.KubeletConfigPath()].Public), file) {
 		return d.s.KubeletConfigPath()
 	}
 	return ""

@@ -58,7 +58,7 @@ func (d *draft) after(service *node.Service) *node.Service {
 		after.Manifest, after.Flags = m, node.ParseFlags(m.Words())
 	}
 	if service.Name == layout.Kubelet {
-		after.Flags = append(slices.DeleteFunc(slices.Clone(service.Flags), d.isKubeletFlagReplaced), d.kubeletFlags...)
+		after.Flags = d.s.KubeletFlagsAfter(service, d.kubeletConfig, d.isKubeletFlagReplaced, d.kubeletFlags)
 	}
 	return &after
 }
@@ -74,7 +74,8 @@ func (d *draft) writeSettings() {
 		text, err := m.Text()
 		d.rewrite(m.Path, text, err)
 		d.order(component, node.Replace)
-		if words := m.Words(); len(words) > 0 && !strings.HasPrefix(words[0], "-") {
+		// The kubelet expands $(NAME) and $$, so that the process shows other words.
+		if words := m.Words(); len(words) > 0 && !strings.HasPrefix(words[0], "-") && !strings.ContainsAny(strings.Join(words, ""), "$\n") {
 			d.Orders.Arguments[component] = words[1:]
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/bundle"
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
+	"github.com/k8spki/terraform-provider-k8spki/internal/kubeadm"
 	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
 	"github.com/k8spki/terraform-provider-k8spki/internal/node"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
@@ -37,6 +38,9 @@ type Cluster struct {
 	CAKeys, IssueOnNode bool
 	Issuers             Issuers
 
+	// Published are the settings that the cluster's ConfigMaps have from the module. A node without a record of its own joined with them.
+	Published kubeadm.Names
+
 	// Named are the names of the nodes that are in no pool.
 	Named map[string]bool
 	Peers Peers
@@ -54,6 +58,8 @@ type Wanted struct {
 	Files  []File
 	// IssuedNames are those that the last apply gave its certificates.
 	IssuedNames []string
+	// Settings is nil to leave them alone.
+	Settings *input.Maybe[kubeadm.Named]
 	// FilesOnly restarts nothing, for a node that is about to join.
 	FilesOnly bool
 }
@@ -187,6 +193,7 @@ func (w Wanted) Questions() node.Questions {
 	for _, file := range w.Files {
 		q.Digests = append(q.Digests, file.Path)
 	}
+	q.Digests = append(q.Digests, kubeadm.ResolvedConf)
 	for _, ca := range w.trustedCAs() {
 		if !w.has(ca.Key.Path) && w.Role != layout.Worker {
 			for _, cert := range w.Trust[ca.Name].Value {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
+	"github.com/k8spki/terraform-provider-k8spki/internal/yamldoc"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 
 // ClusterConfiguration is the document from which kubeadm builds a control plane that joins or is
 // upgraded, in v1beta3 or v1beta4.
-type ClusterConfiguration struct{ *Document }
+type ClusterConfiguration struct{ *yamldoc.Document }
 
 // KubeadmConfig reads the cluster's ClusterConfiguration, if it has one.
 func (c *Client) KubeadmConfig(ctx context.Context) (ClusterConfiguration, bool, error) {
@@ -34,31 +35,31 @@ func (c *Client) KubeadmConfig(ctx context.Context) (ClusterConfiguration, bool,
 // EditKubeadmConfig writes what edit changes in the cluster's ClusterConfiguration, if it has one.
 func (c *Client) EditKubeadmConfig(ctx context.Context, edit func(ClusterConfiguration) error) error {
 	return c.EditConfigMap(ctx, SystemNamespace, kubeadmConfigName, func(m *ConfigMap) error {
-		return m.editDocument(clusterConfigurationKey, func(d *Document) error { return edit(ClusterConfiguration{d}) })
+		return m.editDocument(clusterConfigurationKey, func(d *yamldoc.Document) error { return edit(ClusterConfiguration{d}) })
 	})
 }
 
 // Endpoint is controlPlaneEndpoint.
 func (c ClusterConfiguration) Endpoint() string {
-	endpoint, _ := Field[string](c.Document, "controlPlaneEndpoint")
+	endpoint, _ := yamldoc.Field[string](c.Document, "controlPlaneEndpoint")
 	return endpoint
 }
 
 // SetEndpoint sets controlPlaneEndpoint.
 func (c ClusterConfiguration) SetEndpoint(endpoint string) {
-	SetField(c.Document, endpoint, "controlPlaneEndpoint")
+	yamldoc.SetField(c.Document, endpoint, "controlPlaneEndpoint")
 }
 
 // CertSANs are the API server's extra names.
 func (c ClusterConfiguration) CertSANs() []string {
-	names, _ := Field[[]string](c.Document, "apiServer", "certSANs")
+	names, _ := yamldoc.Field[[]string](c.Document, "apiServer", "certSANs")
 	return names
 }
 
 // SetCertSANs sets the API server's extra names, unless only their order would change.
 func (c ClusterConfiguration) SetCertSANs(names []string) {
 	if want := input.Set(names); !slices.Equal(input.Set(c.CertSANs()), want) {
-		SetField(c.Document, want, "apiServer", "certSANs")
+		yamldoc.SetField(c.Document, want, "apiServer", "certSANs")
 	}
 }
 
@@ -87,14 +88,14 @@ type Arg struct {
 
 // argsAreMapping reports v1beta3, which has a mapping of flags where v1beta4 has a list.
 func (c ClusterConfiguration) argsAreMapping() bool {
-	version, _ := Field[string](c.Document, "apiVersion")
+	version, _ := yamldoc.Field[string](c.Document, "apiVersion")
 	return version == "kubeadm.k8s.io/v1beta3"
 }
 
 // Args are a component's extraArgs.
 func (c ClusterConfiguration) Args(component Component) []Arg {
-	args, _ := Field[[]Arg](c.Document, component.Path("extraArgs")...)
-	mapping, _ := Field[map[string]string](c.Document, component.Path("extraArgs")...)
+	args, _ := yamldoc.Field[[]Arg](c.Document, component.Path("extraArgs")...)
+	mapping, _ := yamldoc.Field[map[string]string](c.Document, component.Path("extraArgs")...)
 	for _, name := range slices.Sorted(maps.Keys(mapping)) {
 		args = append(args, Arg{name, mapping[name]})
 	}
@@ -139,7 +140,7 @@ func (c ClusterConfiguration) ReplaceArgs(component Component, ours func(name st
 	case len(all) == 0:
 		c.Remove(path...)
 	case !c.argsAreMapping():
-		SetField(c.Document, all, path...)
+		yamldoc.SetField(c.Document, all, path...)
 	default:
 		mapping := map[string]string{}
 		for _, arg := range all {
@@ -148,7 +149,7 @@ func (c ClusterConfiguration) ReplaceArgs(component Component, ours func(name st
 			}
 			mapping[arg.Name] = arg.Value
 		}
-		SetField(c.Document, mapping, path...)
+		yamldoc.SetField(c.Document, mapping, path...)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
 	"github.com/k8spki/terraform-provider-k8spki/internal/kube"
+	"github.com/k8spki/terraform-provider-k8spki/internal/yamldoc"
 )
 
 func TestAnEditOfTheClusterConfigurationKeepsWhatIsNotOurs(t *testing.T) {
@@ -62,7 +63,7 @@ func TestAnEditOfTheClusterConfigurationKeepsWhatIsNotOurs(t *testing.T) {
 		},
 		"v1beta3 repeats nothing": {have: v1beta3, edit: setArg(kube.APIServer, "a", "x", "z"), refusal: "v1beta3, which cannot hold --a more than once"},
 	} {
-		config := kube.ClusterConfiguration{Document: fixture.Must(kube.ParseDocument(test.have))}
+		config := kube.ClusterConfiguration{Document: fixture.Must(yamldoc.Parse(test.have))}
 		if err := test.edit(config); test.refusal != "" {
 			fixture.Refused(t, err, test.refusal)
 		} else {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 	"github.com/k8spki/terraform-provider-k8spki/internal/poll"
+	"github.com/k8spki/terraform-provider-k8spki/internal/yamldoc"
 )
 
 const (
@@ -27,7 +28,7 @@ type Proxy struct {
 	Server string
 	Trust  pki.Certificates
 	// Edit changes its KubeProxyConfiguration, and may be nil.
-	Edit func(*Document) error
+	Edit func(*yamldoc.Document) error
 }
 
 type daemonSet struct {
@@ -102,9 +103,13 @@ func (c *Client) CheckKubeProxy(ctx context.Context) error {
 func (c *Client) AwaitKubeProxy(ctx context.Context) error {
 	err := c.Clock.Until(ctx, min(c.Timeout, shortWait), func() error { return c.CheckKubeProxy(ctx) })
 	if err != nil && ctx.Err() == nil {
-		c.Warnf("kube-proxy is still restarting: %v. Follow it with `kubectl -n kube-system rollout status daemonset/kube-proxy`.", err)
+		c.warnOfKubeProxy(err)
 	}
 	return ctx.Err()
+}
+
+func (c *Client) warnOfKubeProxy(unfinished error) {
+	c.Warnf("kube-proxy is still restarting: %v. Follow it with `kubectl -n kube-system rollout status daemonset/kube-proxy`.", unfinished)
 }
 
 // KubeProxyServer is the URL at which kube-proxy reaches the API, or empty.

@@ -15,6 +15,7 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/kube"
 	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
 	"github.com/k8spki/terraform-provider-k8spki/internal/token"
+	"github.com/k8spki/terraform-provider-k8spki/internal/yamldoc"
 )
 
 const system = "/api/v1/namespaces/kube-system"
@@ -85,13 +86,13 @@ func testEndpoint(t *testing.T, cluster *kubetest.Cluster) {
 	fixture.OK(t, c.PutConfigMap(ctx, kube.SystemNamespace, "kube-proxy", map[string]string{"kubeconfig.conf": "    server: https://old:6443\n", "config.conf": "mode: \"\"\n"}))
 	cluster.Create("/apis/apps/v1/namespaces/kube-system/daemonsets", `{metadata: {name: kube-proxy}, spec: {selector: {matchLabels: {a: b}},
  template: {metadata: {labels: {a: b}}, spec: {nodeSelector: {none: none}, containers: [{name: a, image: a}]}}}}`)
-	publish := func(what, server string, edit func(*kube.Document) error, want bool) {
+	publish := func(what, server string, edit func(*yamldoc.Document) error, want bool) {
 		t.Helper()
 		restarted, err := c.PublishKubeProxy(ctx, kube.Proxy{Server: server, Trust: cluster.Trust(), Edit: edit})
 		fixture.OK(t, errors.Join(err, c.PublishClusterInfo(ctx, kube.ClusterInfo{Server: server, Trust: cluster.Trust()})))
 		fixture.Equal(t, "a restart for "+what, restarted, want)
 	}
-	ipvs := func(d *kube.Document) error { kube.SetField(d, "ipvs", "mode"); return nil }
+	ipvs := func(d *yamldoc.Document) error { yamldoc.SetField(d, "ipvs", "mode"); return nil }
 	publish("no endpoint", "", nil, false)
 	publish("a new endpoint", "https://[fd00::1]:443", nil, true)
 	publish("a new setting", "https://[fd00::1]:443", ipvs, true)

@@ -17,6 +17,7 @@ func (c *cluster) clusterConfiguration() input.Value {
 	c.readVersion()
 	c.checkPort()
 	document, meant := c.userFields(userCluster, c.userClusterFields(), clusterSchema())
+	c.meantCluster = meant
 
 	name, services, sans := c.settings.Get("cluster_name"), c.joinRanges(c.settings.Get("service_cidrs")), c.readSANs()
 	if c.revision > 1 {

@@ -155,10 +155,10 @@ func (c *cluster) standaloneRegistration(m member) input.Value {
 		}
 	}
 	flags := c.ownKubelet("etcd_nodes", m.name, c.settings.Get("kubelet_extra_args")).flags
-	for _, name := range []string{"kubeconfig", "bootstrap-kubeconfig", "client-ca-file"} {
+	for _, name := range emptiedOnEtcdHosts() {
 		flags = flags.With(input.TextValue(""), name)
 	}
-	for _, name := range []string{"tls-cert-file", "tls-private-key-file", "rotate-server-certificates"} {
+	for _, name := range droppedOnEtcdHosts() {
 		flags = flags.With(input.Value{}, name)
 	}
 	return c.registration.With(arguments(flags.WithDefault(input.TextValue(m.address.String()), "node-ip")), "kubeletExtraArgs").With(input.TextValue(m.name), "name")

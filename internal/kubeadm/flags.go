@@ -160,7 +160,7 @@ func (c *cluster) withKubeletFlags(flags input.Value, setting string, given inpu
 		if strings.ContainsFunc(strings.TrimSpace(value.Text()), unicode.IsSpace) {
 			c.refuse(where, "the kubelet's unit would split the value at its space; write it without one")
 		}
-		if canonicalFlag(layout.Kubelet, name) == labelsFlag {
+		if canonicalFlag(layout.Kubelet, name) == LabelsFlag {
 			c.checkLabelsFlag(where, value)
 		}
 	}

@@ -4,48 +4,11 @@ import (
 	"fmt"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 )
 
-// parse reads YAML, in which the bare word UNKNOWN stands for an unknown value.
-func parse(source string) input.Value {
-	var root yaml.Node
-	if err := yaml.Unmarshal([]byte(source), &root); err != nil {
-		panic(fmt.Sprintf("%v: %s", err, source))
-	}
-	return fromNode(root.Content[0])
-}
-
-func fromNode(node *yaml.Node) input.Value {
-	switch node.Kind {
-	case yaml.SequenceNode:
-		var items []input.Value
-		for _, item := range node.Content {
-			items = append(items, fromNode(item))
-		}
-		return input.ListValue(items...)
-	case yaml.MappingNode:
-		all := input.Fields{}
-		for i := 0; i < len(node.Content); i += 2 {
-			all[node.Content[i].Value] = fromNode(node.Content[i+1])
-		}
-		return input.MapValue(all)
-	}
-	switch {
-	case node.Tag == "!!null":
-		return input.Value{}
-	case node.Value == "UNKNOWN":
-		return input.UnknownValue()
-	case node.Tag == "!!int", node.Tag == "!!float":
-		return input.NumberValue(node.Value)
-	case node.Tag == "!!bool":
-		return input.BoolValue(node.Value == "true")
-	}
-	return input.TextValue(node.Value)
-}
+func parse(source string) input.Value { return fixture.Value(source) }
 
 // show writes a value as YAML on one line, which parse reads back.
 func show(v input.Value) string {

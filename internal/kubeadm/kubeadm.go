@@ -42,6 +42,8 @@ type Files struct {
 	InventoryVars input.Value
 	// IssuerFlags lists the API server's flags about its tokens' issuers as NAME=VALUE, if they are not kubeadm's.
 	IssuerFlags input.Value
+	// Running is what a rollout brings to a running cluster. It is nil where an installer owns the settings.
+	Running input.Maybe[Settings]
 	// Warnings are about the settings that are known.
 	Warnings []string
 }
@@ -68,6 +70,8 @@ type cluster struct {
 	registration, kubeletFlags input.Value
 	// kubelet and proxy are the user's documents for those two, or null.
 	kubelet, proxy input.Value
+	// meantCluster and meantRegistration are the user's fields as kubeadm reads them.
+	meantCluster, meantRegistration input.Value
 	// namedNodes and flagSets are what the rules look at.
 	namedNodes []namedNode
 	flagSets   []flagSet
@@ -92,7 +96,7 @@ func render(settings input.Value) (*cluster, Files) {
 	c := &cluster{settings: settings}
 	if !c.read() {
 		later := input.UnknownValue()
-		return c, Files{Cluster: later, Nodes: later, InventoryVars: later, IssuerFlags: later}
+		return c, Files{Cluster: later, Nodes: later, InventoryVars: later, IssuerFlags: later, Running: input.Unknown[Settings]()}
 	}
 	c.checkVerbatim()
 	c.etcdMembers, c.flagFiles = c.readEtcdMembers(), c.deliveredFiles()
@@ -114,7 +118,7 @@ func (c *cluster) write() Files {
 	c.registration, c.kubeletFlags = c.sharedRegistration(), c.sharedKubeletFlags()
 	c.readComponents()
 	shared := c.withIssuers(c.withExternalEtcd(document))
-	return Files{Cluster: shared, Nodes: c.nodes(shared, c.etcdHosts(document))}
+	return Files{Cluster: shared, Nodes: c.nodes(shared, c.etcdHosts(document)), Running: c.runningParts()}
 }
 
 // read takes in the settings that decide what to write, and reports whether they are known and sound.

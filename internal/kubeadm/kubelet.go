@@ -8,8 +8,6 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 )
 
-const labelsFlag = "node-labels"
-
 // kubelet is what one node or pool registers with. Null taints leave those to node_registration and kubeadm.
 type kubelet struct{ flags, taints input.Value }
 
@@ -45,16 +43,16 @@ func (c *cluster) withLabels(flags input.Value, setting string, labels input.Val
 			pairs = append(pairs, input.Trim(key)+"="+input.Trim(value.Text()))
 		}
 	}
-	before := flags.Get(labelsFlag)
+	before := flags.Get(LabelsFlag)
 	switch {
 	case !labels.IsWhollyKnown() || pairs != nil && before.IsUnknown():
-		return flags.With(input.UnknownValue(), labelsFlag)
+		return flags.With(input.UnknownValue(), LabelsFlag)
 	case pairs == nil:
 		return flags
 	case before.Text() != "":
 		pairs = append([]string{before.Text()}, pairs...)
 	}
-	return flags.With(input.TextValue(strings.Join(pairs, ",")), labelsFlag)
+	return flags.With(input.TextValue(strings.Join(pairs, ",")), LabelsFlag)
 }
 
 func (c *cluster) checkLabelsFlag(where string, flag input.Value) {

@@ -127,6 +127,7 @@ func (c *cluster) pool(name string, token input.Value) input.Value {
 // sharedRegistration is the user's fields for every node's nodeRegistration.
 func (c *cluster) sharedRegistration() input.Value {
 	written, meant := c.userFields(userRegistration, c.settings.Get(userRegistration), registrationSchema())
+	c.meantRegistration = meant
 	if meant.Get("name").IsGiven() {
 		c.refuse(userRegistration+".name", "every node has a name of its own; remove it, and name the nodes in control_planes and workers")
 	}

@@ -71,7 +71,7 @@ func TestANodesOwnSettingsAreItsAlone(t *testing.T) {
 	} {
 		registration := files.own(node).Get("nodeRegistration")
 		flags := registration.Get("kubeletExtraArgs")
-		fixture.Equal(t, node, fmt.Sprint(valuesOf(flags, labelsFlag), " ", valuesOf(flags, "v"), " ", valuesOf(flags, "node-ip"), " ", show(registration.Get("taints"))), want)
+		fixture.Equal(t, node, fmt.Sprint(valuesOf(flags, LabelsFlag), " ", valuesOf(flags, "v"), " ", valuesOf(flags, "node-ip"), " ", show(registration.Get("taints"))), want)
 	}
 	fixture.Says(t, files.Nodes.Get("w-1", "script").Text(), "addresses='192.0.2.99'")
 	v := newValidator(t)

@@ -23,7 +23,7 @@ type FixedSettings struct {
 	// Issuer is that of new service-account tokens, if not the API's own name. OtherIssuers are accepted too.
 	Issuer       input.Maybe[string]
 	OtherIssuers []string
-	// Founding holds, by name, a digest of each setting that only `kubeadm init` reads.
+	// Founding holds, by name, a digest of each setting that only `kubeadm init` and a rollout read.
 	Founding map[string]string
 }
 
@@ -113,6 +113,7 @@ func (s FixedSettings) externalMembers() []string {
 
 func (s FixedSettings) etcdChange(from FixedSettings) string {
 	const servers = "set --etcd-servers on each API server, and the endpoints in the ConfigMap kubeadm-config"
+	const byRollout = "k8spki_rollout tells the API servers, as long as one member stays. Without one, " + servers
 	place, had, has := s.etcdPlace(), from.externalMembers(), s.externalMembers()
 	members := fmt.Sprintf("%s would change from [%s] to [%s]. ", place, input.List(had), input.List(has))
 	switch {
@@ -124,9 +125,9 @@ func (s FixedSettings) etcdChange(from FixedSettings) string {
 	case slices.Equal(has, had):
 		return ""
 	case place == onEtcdNodes:
-		return members + "That changes the user-data of every etcd host, so their VMs must ignore changes to it; change one member at a time, and then " + servers
+		return members + "That changes the user-data of every etcd host, so their VMs must ignore changes to it; change one member at a time. " + byRollout
 	}
-	return members + "Running API servers keep the old ones; " + servers
+	return members + byRollout
 }
 
 // majorityLoss counts a member as lost if its name goes or its address changes, since etcd knows it by both.
@@ -182,7 +183,7 @@ func (s FixedSettings) Notes(from FixedSettings) []string {
 	}
 	for _, name := range input.Set(slices.Concat(slices.Collect(maps.Keys(s.Founding)), slices.Collect(maps.Keys(from.Founding)))) {
 		if s.Founding[name] != from.Founding[name] {
-			notes = append(notes, "Only `kubeadm init` reads "+name+". Make the same change in the cluster's ConfigMap, kubelet-config or kube-proxy, and restart what reads it")
+			notes = append(notes, "k8spki_rollout brings "+name+" to the running cluster. Without one, make the same change in the ConfigMap kubelet-config or kube-proxy, and restart what reads it")
 		}
 	}
 	return notes

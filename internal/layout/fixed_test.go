@@ -38,7 +38,7 @@ func TestEveryChangeOfAFixedSettingIsNamed(t *testing.T) {
 		{at("https://a:2379"), fixed{}, "from etcd_endpoints to the control planes"},
 		{hosts, fixed{EtcdNodes: listed("etcd-1=?")}, "from [etcd-1 at 192.0.2.5] to [etcd-1 at (known after apply)]"},
 		{hosts, fixed{EtcdNodes: input.Unknown[nodes]()}, "to [(known after apply)]"},
-		{at("https://a:2379"), at("https://b:2379"), "Running API servers keep the old ones"},
+		{at("https://a:2379"), at("https://b:2379"), "k8spki_rollout tells the API servers"},
 		{fixed{Issuer: known("https://a")}, fixed{Issuer: unknown}, `since "https://a" issued them`},
 		{fixed{ServiceCIDR: known("10.96.0.0/12")}, fixed{ServiceCIDR: known("10.96.0.0/16")}, "service_cidrs would change from 10.96.0.0/12 to 10.96.0.0/16"},
 		{fixed{Domain: known("cluster.local")}, fixed{Domain: unknown}, "cluster_domain would change from cluster.local to (known after apply)"},

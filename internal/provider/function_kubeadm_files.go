@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/function"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/kubeadm"
 )
 
@@ -18,7 +19,7 @@ func kubeadmFilesFunction() function.Function {
 		summary: "Check a cluster's settings, and make each node's kubeadm files",
 		description: "Refuses what kubeadm or a component would refuse or drop. Returns `nodes`, which holds for each node and pool the `documents` of its `kubeadm.yaml`, " +
 			"as objects for `yamlencode`, and its `script`; the `cluster_configuration` document by itself; the API servers' `issuer_flags`, as `NAME=VALUE`; " +
-			"and `warnings`, which are always known. " +
+			"the `running_settings`, for `k8spki_rollout`; and `warnings`, which are always known. " +
 			"With `layout = \"kubespray\"` nodes get no files, and `kubespray_vars` holds the settings for its inventory. " +
 			"Only what depends on an unknown setting is unknown. The whole result is sensitive if any setting is.",
 		parameter: function.DynamicParameter{
@@ -38,8 +39,25 @@ func kubeadmFilesFunction() function.Function {
 				"cluster_configuration": fromInputValue(ctx, files.Cluster),
 				"kubespray_vars":        fromInputValue(ctx, files.InventoryVars),
 				"issuer_flags":          fromInputValue(ctx, files.IssuerFlags),
+				"running_settings":      runningSettingsValue(files.Running),
 				"warnings":              listValue(files.Warnings),
 			})), err
 		},
 	}
+}
+
+func runningSettingsValue(settings input.Maybe[kubeadm.Settings]) types.Map {
+	switch {
+	case settings.Unknown:
+		return types.MapUnknown(types.StringType)
+	case settings.Value == nil:
+		return types.MapNull(types.StringType)
+	}
+	parts := make(map[string]attr.Value, len(settings.Value))
+	for name, text := range settings.Value {
+		if parts[name] = types.StringValue(text.Value); text.Unknown {
+			parts[name] = types.StringUnknown()
+		}
+	}
+	return types.MapValueMust(types.StringType, parts)
 }

@@ -63,7 +63,7 @@ func (layoutResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *
 			"etcd_endpoints":                listArgument("The URLs of an etcd that others run."),
 			"service_account_issuer":        argument("The issuer of new tokens. When it changes, the old one must stay among the others."),
 			"other_service_account_issuers": listArgument("Further issuers whose tokens are accepted."),
-			"founding_settings":             mapArgument("By name: a digest of each setting that only `kubeadm init` reads. A change on a running cluster draws a warning."),
+			"founding_settings":             mapArgument("By name: a digest of each setting that only `kubeadm init` and `k8spki_rollout` read. A change on a running cluster draws a warning."),
 			"running":                       condition("Whether nodes run. Until then a change is only a warning. Default `true`."),
 			"allow_layout_change":           condition("Turns the refusal of a change into a warning. Default `false`."),
 			"had_defaults":                  condition("For a cluster that is older than this resource: until now it had every default."),

@@ -81,9 +81,13 @@ func (m rolloutModel) cluster(r *report) rollout.Cluster {
 		APIPort:       input.Maybe[int]{Value: int(port.ValueInt64()), Unknown: port.IsUnknown()},
 		CAs:           maybeMap(childMap(m.Cluster, "cas")),
 		IssuerFlags:   maybeItems(childList(m.Cluster, "issuer_flags")),
+		FirstBoot:     maybeMap(childMap(m.Cluster, "first_boot")),
 		AccountKeyIDs: maybeItems(childList(m.Cluster, "account_key_ids")),
 		Nodes:         map[string]rollout.Node{},
 		Pools:         map[string]rollout.Pool{},
+	}
+	if settings := childMap(m.Cluster, "settings"); !settings.IsNull() {
+		cluster.Settings.Value, cluster.Settings.Unknown = maybeMap(settings).Value, settings.IsUnknown()
 	}
 	for name, element := range nodes.Elements() {
 		node, _ := element.(types.Object)

@@ -22,7 +22,7 @@ func (r Rollout) Apply(ctx context.Context, env Env) (Outcome, error) {
 	if err != nil {
 		return Outcome{State: r.Prior}, err
 	}
-	err = run.apply(ctx)
+	err = run.endSettings(run.apply(ctx))
 	switch {
 	case err == nil:
 	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
@@ -60,6 +60,7 @@ func (r *run) apply(ctx context.Context) error {
 	return steps(ctx,
 		r.restartAcceptedWorkloads,
 		r.begin,
+		r.beginSettings,
 		r.foundEtcd,
 		r.updateEtcdNodes,
 		r.foundCluster,
@@ -69,15 +70,17 @@ func (r *run) apply(ctx context.Context) error {
 		r.proveServers,
 		// Joins read these objects, so they come before the workers.
 		r.publish,
+		r.publishPodSettings,
 		r.updateWorkers,
 		r.awaitKubeProxy,
 		r.finishPhase,
 		r.end,
+		r.finishSettings,
 	)
 }
 
 func (r *run) hasUnknowns() bool {
-	return r.openEnded || r.published().Unknown || r.AccountKeyIDs.Unknown || r.workloads.Unknown ||
+	return r.openEnded || r.published().Unknown || r.AccountKeyIDs.Unknown || r.workloads.Unknown || r.Settings.Unknown ||
 		slices.ContainsFunc(r.machines(), func(m *machine) bool { return m.address.Unknown || m.fingerprint.Unknown || m.trigger.Unknown })
 }
 

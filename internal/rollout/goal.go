@@ -127,7 +127,7 @@ func (g *goal) published() input.Maybe[string] {
 
 // inCluster reports whether there are steps inside the cluster.
 func (g *goal) inCluster() bool {
-	return g.prior.moves(g.step) || input.MayDiffer(g.published(), g.prior.Published)
+	return g.prior.moves(g.step) || input.MayDiffer(g.published(), g.prior.Published) || g.clusterSettingsChange()
 }
 
 // involvesServers is false if only workers change, which then is all that is looked at.

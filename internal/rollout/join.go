@@ -59,7 +59,7 @@ func (r *run) foundCluster(ctx context.Context) error {
 
 func (r *run) joinControlPlanes(ctx context.Context, joiners []*machine) error {
 	// kubeadm takes a joining control plane's names and flags from there.
-	if err := r.publishKubeadmConfig(ctx); err != nil {
+	if err := steps(ctx, r.publishKubeadmConfig, r.publishPodSettings); err != nil {
 		return err
 	}
 	return oneByOne(joiners, func(m *machine) error { return m.steps(ctx, r.awaitOldNode, r.renewLeases, r.forgetOldMachine, r.join) })

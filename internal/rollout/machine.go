@@ -26,6 +26,8 @@ type machine struct {
 	bundle                         func() (*bundle.Bundle, error)
 	credentials                    map[string]change.Planned
 
+	settings machineSettings
+
 	// planned says that the plan has it get its files, and visited that it gets them, planned or not.
 	planned, visited bool
 	// isNew says that it has no record, or that its trigger has changed, so that it may still be booting.
@@ -51,6 +53,7 @@ func (g *goal) readNodes() error {
 		m := &machine{
 			name: name, role: given.Role, address: entry(g.Addresses, name), ownAddress: input.Trim(given.Address.Value),
 			fingerprint: given.Fingerprint, trigger: digest(entry(g.Triggers, name)), bundle: given.Bundle, credentials: given.Credentials,
+			settings: machineSettings{key: name},
 		}
 		if m.address.Value = input.Trim(m.address.Value); m.address == input.Known("") {
 			m.address = input.Maybe[string]{Value: m.ownAddress, Unknown: given.Address.Unknown}
@@ -95,7 +98,7 @@ func (g *goal) readPools() error {
 		g.openEnded = g.openEnded || members.Unknown
 		for _, address := range input.Set(members.Value) {
 			g.workers = append(g.workers, g.compared(&machine{
-				name: name + "/" + address, address: input.Known(address), role: Worker, inPool: true,
+				name: name + "/" + address, address: input.Known(address), role: Worker, inPool: true, settings: machineSettings{key: name},
 				fingerprint: g.Pools[name].Fingerprint, trigger: digest(entry(g.Triggers, name)), bundle: g.Pools[name].Bundle,
 			}))
 		}
@@ -108,7 +111,7 @@ func (g *goal) compared(m *machine) *machine {
 	last, found := g.prior.Nodes[m.name]
 	m.isReplaced = found && input.MayDiffer(m.trigger, "") && input.MayDiffer(m.trigger, last.Trigger)
 	m.isNew = !found || m.isReplaced
-	m.planned = m.isNew || last.Unfinished || input.MayDiffer(m.fingerprint, last.Fingerprint) || input.MayDiffer(m.apiNames, last.Parts.Names) ||
+	m.planned = g.compareSettings(m, last.Parts) || m.isNew || last.Unfinished || input.MayDiffer(m.fingerprint, last.Fingerprint) || input.MayDiffer(m.apiNames, last.Parts.Names) ||
 		m.role == ControlPlane && g.issuersChange() ||
 		// Without a signer, each kubelet needs a certificate of ours.
 		m.role != EtcdNode && g.prior.CAKeys && !g.CAKeys
@@ -121,6 +124,10 @@ func (g *goal) wanted(m *machine, cluster change.Cluster) (change.Wanted, error)
 	w := change.Wanted{Cluster: cluster, Address: m.ownAddress, Role: m.role, IssuedNames: g.prior.Nodes[m.name].Names}
 	if !m.inPool {
 		w.Name = m.name
+	}
+	var err error
+	if w.Settings, err = g.settingsFor(m); err != nil {
+		return w, err
 	}
 	if m.fingerprint.Unknown {
 		w.Layout, _ = layout.Lookup(g.Layout, layout.Node{Name: m.name, ControlPlanes: names(g.controlPlanes)}) // readCluster has checked the name

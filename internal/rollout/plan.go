@@ -17,6 +17,8 @@ type Plan struct {
 	OpenEnded bool
 	// InCluster says that there are steps inside the cluster.
 	InCluster bool
+	// NotesInputs says that the state takes note of an input which no running cluster takes.
+	NotesInputs bool
 	// Summary and Warnings are filled in by Preview. Summary is empty if neither a node nor the cluster is touched.
 	Summary  string
 	Warnings []string
@@ -24,7 +26,7 @@ type Plan struct {
 
 // Idle reports whether an apply would leave even the state as it is.
 func (p Plan) Idle() bool {
-	return len(p.Touched)+len(p.Forgotten) == 0 && !p.OpenEnded && !p.InCluster
+	return len(p.Touched)+len(p.Forgotten) == 0 && !p.OpenEnded && !p.InCluster && !p.NotesInputs
 }
 
 // Plan compares what is wanted with the last apply, and opens no connection. It refuses bad input,
@@ -39,7 +41,7 @@ func (r Rollout) Plan() (Plan, error) {
 
 func (g *goal) plan() Plan {
 	touched := filter(g.machines(), func(m *machine) bool { return m.planned })
-	return Plan{Touched: names(touched), Forgotten: g.forgotten(), OpenEnded: g.openEnded, InCluster: g.inCluster()}
+	return Plan{Touched: names(touched), Forgotten: g.forgotten(), OpenEnded: g.openEnded, InCluster: g.inCluster(), NotesInputs: g.fixedInputsChange()}
 }
 
 func (g *goal) forgotten() []string {

@@ -25,6 +25,7 @@ func (r Rollout) Preview(ctx context.Context, env Env) (Plan, error) {
 	if err == nil {
 		plan.Summary = run.summary(ctx, decided)
 		run.warnOfOutages(decided)
+		run.warnOfFixedInputs()
 	}
 	run.warnOfUnseen(toVisit(run.machines()), "The apply makes its checks before it changes a node, but this plan could not look at")
 	if run.DetectDrift || run.rotates() {
@@ -53,6 +54,9 @@ func (r *run) summary(ctx context.Context, decided review) string {
 	} else if r.inCluster() {
 		paragraphs = append(paragraphs, "In the cluster: cluster-info, kubeadm-config, kube-proxy's configuration and pools' tokens, where they differ. kube-proxy restarts for a new endpoint.")
 	}
+	if r.clusterSettingsChange() && r.digestOf(r.selectForCluster()) != input.Known(r.prior.Settings) {
+		paragraphs = append(paragraphs, "Once the nodes run with them, the settings go into kubeadm-config and kubelet-config. kube-proxy restarts if its own differ.")
+	}
 	if r.rotates() {
 		paragraphs = append(paragraphs, r.describePhase(ctx))
 	}
@@ -61,6 +65,7 @@ func (r *run) summary(ctx context.Context, decided review) string {
 
 func (r *run) row(m *machine, decided review) change.Row {
 	row, known := decided.rows[m]
+	row.Changes = append(row.Changes, r.nodeRow(m)...)
 	switch {
 	case !known && m.isNew && r.Bootstrap && !r.byPlaybook():
 		return change.Row{Node: m.name, Changes: []change.Change{{What: "not seen yet", Why: "runs kubeadm, unless it has joined"}}, Restarts: []string{"(known at apply)"}}

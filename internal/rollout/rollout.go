@@ -17,6 +17,7 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/bundle"
 	"github.com/k8spki/terraform-provider-k8spki/internal/change"
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
+	"github.com/k8spki/terraform-provider-k8spki/internal/kubeadm"
 	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
 )
 
@@ -72,6 +73,10 @@ type Cluster struct {
 	Layout string
 	// IssuerFlags are the API servers' about their tokens' issuers, as NAME=VALUE. None leaves them alone.
 	IssuerFlags input.Maybe[[]string]
+	// Settings are what the module names for the components and the Nodes. Nil leaves them alone.
+	Settings input.Maybe[kubeadm.Settings]
+	// FirstBoot holds the inputs that only shape user-data: format, platform, and base_config.NAME for a node or a pool.
+	FirstBoot Texts
 	// InitNode may found the cluster. It is empty once the cluster exists.
 	InitNode string
 	Nodes    map[string]Node

@@ -37,7 +37,8 @@ type run struct {
 	// lastPodsSince is when the last phase began to replace pods, if this one has yet to begin.
 	lastPodsSince time.Time
 	// pods are the cluster's, once the checks have listed them.
-	pods *workload.State
+	pods     *workload.State
+	settings settingsRun
 
 	mutex    sync.Mutex // for what follows, since workers are served side by side
 	state    State

@@ -22,6 +22,10 @@ type State struct {
 	Published string `json:"published,omitempty"`
 	// Issuers is a digest of the IssuerFlags that the API servers were last given.
 	Issuers string `json:"issuers,omitempty"`
+	// Settings is a digest of those that the cluster's ConfigMaps were last given.
+	Settings string `json:"settings,omitempty"`
+	// Fixed holds, by name, a digest of each input that no running cluster takes.
+	Fixed map[string]string `json:"fixed,omitempty"`
 	// Formed says that a control plane has been seen in the cluster.
 	Formed bool `json:"formed,omitempty"`
 	// CAKeys says that control planes have been given the CAs' keys.
@@ -50,6 +54,9 @@ type Delivery struct {
 type Parts struct {
 	// Names is that of the API's names, where kubeadm issues its certificate.
 	Names string `json:"names,omitempty"`
+	// Settings is that of the module's settings for it, and Node that of its labels and taints.
+	Settings string `json:"settings,omitempty"`
+	Node     string `json:"node,omitempty"`
 }
 
 // moves reports whether any node may be at another step than wanted.

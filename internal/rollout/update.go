@@ -19,8 +19,8 @@ import (
 // errNeedsOthers says that a node keeps its new files, and cannot be healthy until others have theirs.
 var errNeedsOthers = errors.New("it has its new files, but is not healthy while other members of etcd are not")
 
-// update is one node's turn: it observes, decides, and has the node apply and prove the decision.
-func (r *run) update(ctx context.Context, m *machine) error {
+// takeTurn observes, decides, and has the node apply and prove the decision.
+func (r *run) takeTurn(ctx context.Context, m *machine) error {
 	var d change.Decision
 	err := r.clock.Until(ctx, r.Timeout, func() (err error) {
 		if err := r.probe(ctx, m); err != nil {
@@ -154,7 +154,7 @@ func (r *run) markUnfinished(m *machine) {
 func (r *run) record(m *machine) error {
 	delivery := Delivery{
 		Fingerprint: m.fingerprint.Value, DeliveredAt: r.env.Now().UTC().Truncate(time.Second), Step: &r.step,
-		Trigger: m.trigger.Value, Machine: m.identity, Parts: Parts{Names: m.apiNames.Value},
+		Trigger: m.trigger.Value, Machine: m.identity, Parts: r.partsOf(m),
 	}
 	// The plan has promised that this stays.
 	if !m.planned {
@@ -196,7 +196,7 @@ func (r *run) updateEtcdNodes(ctx context.Context) error {
 }
 
 func (r *run) updateControlPlanes(ctx context.Context) error {
-	return r.updateOneAtATime(ctx, r.controlPlanes, r.api.Answers, r.joinControlPlanes)
+	return r.updateOneAtATime(ctx, r.controlPlanes, r.joinsFirst, r.joinControlPlanes)
 }
 
 // updateOneAtATime takes first those whose etcd is down, since they cost no quorum and may be cured.

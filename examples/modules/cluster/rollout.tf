@@ -37,6 +37,12 @@ output "rollout" {
     cluster_domain  = var.cluster_domain
     api_port        = var.api_port
 
+    settings = local.kubeadm.running_settings
+    first_boot = merge(
+      { format = lower(trimspace(coalesce(var.format, "cloud-init"))), platform = var.platform },
+      { for name, node in local.settings : "base_config.${name}" => sha256(node.base_config) if node.base_config != null },
+    )
+
     nodes = {
       for name, node in local.cluster.nodes : name => {
         role        = node.role
