@@ -91,79 +91,80 @@ linters:
             - &renewal github.com/k8spki/terraform-provider-k8spki/internal/renewal
             - &userdata github.com/k8spki/terraform-provider-k8spki/internal/userdata
             - &poll github.com/k8spki/terraform-provider-k8spki/internal/poll
+            - &yamldoc github.com/k8spki/terraform-provider-k8spki/internal/yamldoc
           deny: &ours
             - { pkg: github.com/k8spki, desc: imports point down }
         rollout:
           files: ["**/internal/rollout/**", "!$test"]
           list-mode: lax
-          allow: [*workload, *kube, *etcd, *change, *node, *cluster, *manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll]
+          allow: [*workload, *kube, *etcd, *change, *node, *cluster, *manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll, *yamldoc]
           deny: *ours
         workload:
           files: ["**/internal/workload/**", "!$test"]
           list-mode: lax
-          allow: [*kube, *etcd, *change, *node, *cluster, *manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll]
+          allow: [*kube, *etcd, *change, *node, *cluster, *manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll, *yamldoc]
           deny: *ours
         kube:
           files: ["**/internal/{kube,etcd}/**", "!$test"]
           list-mode: lax
-          allow: [*change, *node, *cluster, *manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll]
+          allow: [*change, *node, *cluster, *manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll, *yamldoc]
           deny: *ours
         change:
           files: ["**/internal/change/**", "!$test"]
           list-mode: lax
-          allow: [*node, *cluster, *manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll]
+          allow: [*node, *cluster, *manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll, *yamldoc]
           deny: *ours
         node:
           files: ["**/internal/node/**", "!$test"]
           list-mode: lax
-          allow: [*cluster, *manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll]
+          allow: [*cluster, *manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll, *yamldoc]
           deny: *ours
         cluster:
           files: ["**/internal/cluster/**", "!$test"]
           list-mode: lax
-          allow: [*manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll]
+          allow: [*manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll, *yamldoc]
           deny: *ours
         manifest:
           files: ["**/internal/{manifest,kubeadm}/**", "!$test"]
           list-mode: lax
-          allow: [*bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll]
+          allow: [*bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll, *yamldoc]
           deny: *ours
         bundle:
           files: ["**/internal/bundle/**", "!$test"]
           list-mode: lax
-          allow: [*layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll]
+          allow: [*layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll, *yamldoc]
           deny: *ours
         layout:
           files: ["**/internal/layout/**", "!$test"]
           list-mode: lax
-          allow: [*credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll]
+          allow: [*credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll, *yamldoc]
           deny: *ours
         credential:
           files: ["**/internal/credential/**", "!$test"]
           list-mode: lax
-          allow: [*kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll]
+          allow: [*kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll, *yamldoc]
           deny: *ours
         kubeconfig:
           files: ["**/internal/{kubeconfig,token}/**", "!$test"]
           list-mode: lax
-          allow: [*profile, *pki, *input, *renewal, *userdata, *poll]
+          allow: [*profile, *pki, *input, *renewal, *userdata, *poll, *yamldoc]
           deny: *ours
         profile:
           files: ["**/internal/profile/**", "!$test"]
           list-mode: lax
-          allow: [*pki, *input, *renewal, *userdata, *poll]
+          allow: [*pki, *input, *renewal, *userdata, *poll, *yamldoc]
           deny: *ours
         pki:
           files: ["**/internal/pki/**", "!$test"]
           list-mode: lax
-          allow: [*input, *renewal, *userdata, *poll]
+          allow: [*input, *renewal, *userdata, *poll, *yamldoc]
           deny: *ours
         input:
           files: ["**/internal/input/**", "!$test"]
           list-mode: lax
-          allow: [*renewal, *userdata, *poll]
+          allow: [*renewal, *userdata, *poll, *yamldoc]
           deny: *ours
         renewal:
-          files: ["**/internal/{renewal,userdata,poll}/**", "!$test"]
+          files: ["**/internal/{renewal,userdata,poll,yamldoc}/**", "!$test"]
           list-mode: lax
           deny: *ours

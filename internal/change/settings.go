@@ -40,10 +40,6 @@ func (d *draft) setFlags(component layout.Component, why string, match func(node
 	d.change(string(component)+"'s flags", why)
 }
 
-func (d *draft) setFlag(component layout.Component, why, name, value string) {
-	d.setFlags(component, why, func(flag node.Flag) bool { return flag.Is(name) }, node.Flags{{Name: name, Value: value}})
-}
-
 func (d *draft) setKubeletFlags(what, why string, flags ...node.Flag) {
 	for _, flag := range flags {
 		d.kubeletNames, d.kubeletFlags = append(d.kubeletNames, flag.Name), append(d.kubeletFlags, flag)

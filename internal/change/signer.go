@@ -29,13 +29,13 @@ func (d *draft) decideSigner() {
 	switch {
 	// kubeadm leaves the flags empty where it finds no key.
 	case d.CAKeys && cert == "":
-		d.setFlag(layout.ControllerManager, "the signer is turned on", SigningCertFlag, d.Layout.SigningCert.Path)
+		d.setSignerFlag("the signer is turned on", SigningCertFlag, d.Layout.SigningCert.Path)
 		if flags.Last(SigningKeyFlag) == "" {
-			d.setFlag(layout.ControllerManager, "the signer is turned on", SigningKeyFlag, ca.Key.Path)
+			d.setSignerFlag("the signer is turned on", SigningKeyFlag, ca.Key.Path)
 		}
 	// The signer exits on a file with two certificates, and plain kubeadm gives it ca.crt.
 	case d.CAKeys && cert == ca.Cert.Path && (len(trust.Value) > 1 || trust.Unknown && d.Step.Rotating()):
-		d.setFlag(layout.ControllerManager, "it cannot sign with two CAs", SigningCertFlag, d.Layout.SigningCert.Path)
+		d.setSignerFlag("it cannot sign with two CAs", SigningCertFlag, d.Layout.SigningCert.Path)
 	case !d.CAKeys && losesCAKeys(d.s):
 		d.removeSigner()
 	case !d.CAKeys && cert == ca.Cert.Path && len(trust.Value) > 1:
@@ -59,10 +59,14 @@ func (d *draft) removeSigner() {
 		}
 	}
 	if signsWith(d.s, d.Layout.CA(profile.ClusterCA).Key.Path) || d.manifestFlags(layout.ControllerManager).Last(SigningCertFlag) == d.Layout.SigningCert.Path {
-		d.setFlag(layout.ControllerManager, "the signer is turned off", SigningCertFlag, "")
-		d.setFlag(layout.ControllerManager, "the signer is turned off", SigningKeyFlag, "")
+		d.setSignerFlag("the signer is turned off", SigningCertFlag, "")
+		d.setSignerFlag("the signer is turned off", SigningKeyFlag, "")
 	}
 	if d.s.Has(startScript) {
 		d.warn("if it booted from user-data with the CA keys, copies of that stay at the cloud and in /var/lib/cloud; a rotation makes them worthless")
 	}
+}
+
+func (d *draft) setSignerFlag(why, name, value string) {
+	d.setFlags(layout.ControllerManager, why, func(flag node.Flag) bool { return flag.Is(name) }, node.Flags{{Name: name, Value: value}})
 }

@@ -108,11 +108,11 @@ func (r *run) updatePeers() {
 }
 
 // decide is for a node that has been observed.
-func (r *run) decide(m *machine, cluster change.Cluster) (change.Wanted, change.Decision, error) {
+func (r *run) decide(m *machine, cluster change.Cluster) (change.Decision, error) {
 	cluster.Now = r.env.Now()
 	w, err := r.wanted(m, cluster)
 	if err != nil {
-		return w, change.Decision{}, err
+		return change.Decision{}, err
 	}
 	w.FilesOnly = r.mustJoin(m)
 	d := change.Decide(w, m.state)
@@ -120,7 +120,7 @@ func (r *run) decide(m *machine, cluster change.Cluster) (change.Wanted, change.
 	if m.state.Empty() && !r.Bootstrap && len(d.Refusals) == 0 && (!r.previewing || !m.isNew) {
 		d.Refusals = change.Refusals{{Cause: "it has none of a cluster's files, so either its user-data did not run or the address leads to another machine; correct that, or set bootstrap = true to give it its files"}}
 	}
-	return w, d, nil
+	return d, nil
 }
 
 // decideAll finds all that each node gets, in however many turns.
@@ -134,7 +134,7 @@ func (r *run) decideAll() (review, error) {
 		if !m.visited && !r.DetectDrift && !r.rotates() && m.role == Worker {
 			continue
 		}
-		_, d, err := r.decide(m, cluster)
+		d, err := r.decide(m, cluster)
 		if err != nil {
 			return decided, m.blame(err)
 		}

@@ -132,7 +132,7 @@ var errNotTried = fmt.Errorf("not tried, after so many other nodes that %w", Err
 
 // canObserve is false in a plan for a node that has no address yet, or is about to be another machine.
 func (r *run) canObserve(m *machine) bool {
-	return !m.address.Unknown && !(r.previewing && m.isReplaced)
+	return !m.address.Unknown && (!r.previewing || !m.isReplaced)
 }
 
 // observeServers looks at all of them, visited or not, since any may hold the quorum or the lease.

@@ -107,7 +107,7 @@ func (r *run) update(ctx context.Context, m *machine) error {
 	if err := r.probe(ctx, m); err != nil {
 		return err
 	}
-	_, d, err := r.decide(m, r.cluster)
+	d, err := r.decide(m, r.cluster)
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ func (r *run) takeTurn(ctx context.Context, m *machine) error {
 		if err := r.probe(ctx, m); err != nil {
 			return err
 		}
-		if _, d, err = r.decide(m, r.cluster); err != nil || len(d.Refusals) > 0 {
+		if d, err = r.decide(m, r.cluster); err != nil || len(d.Refusals) > 0 {
 			return cmp.Or(err, d.Refusals.Err())
 		}
 		if d.Idle() && !d.StaleRecord {
@@ -105,7 +105,7 @@ func (r *run) recheck(ctx context.Context, m *machine) error {
 	if err := r.observe(ctx, m); err != nil {
 		return err
 	}
-	_, d, err := r.decide(m, r.cluster)
+	d, err := r.decide(m, r.cluster)
 	if err != nil || d.Idle() {
 		return err
 	}
