@@ -171,7 +171,7 @@ func TestAClusterKeepsItsRevisionUntilItIsMovedOn(t *testing.T) {
 	})
 }
 
-func TestTheModulePassesOnTheBundlesWarnings(t *testing.T) {
+func TestACAIsTrustedWithoutItsIssuers(t *testing.T) {
 	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
 		root := fixture.CA("company")
 		below := fixture.Sign(root, pki.CASpec("kubernetes", nil))
