@@ -19,7 +19,7 @@ import (
 
 func TestAChangeTouchesOnlyTheNodesThatItConcerns(t *testing.T) {
 	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
-		current := arguments{"deliver_ca_keys": "true", "worker_pools": "{ pool = {} }"}
+		current := arguments{"deliver_ca_keys": "true", "worker_pools": `{ pool = { token_validity = "24h" } }`}
 		addresses := "[]" // those that are known only after apply
 		plan := func(change arguments, args ...string) acctest.Plan {
 			maps.Copy(current, change)
