@@ -20,7 +20,8 @@ func (s checkInput) storedSpan() renewal.Span {
 // keepsEnd reports whether the credential is meant to run out, so that a successor must end when
 // it does. Only another validity_period asks for more time; a CA that renews or rotates does not.
 func (s checkInput) keepsEnd() bool {
-	if !s.want.RunsOut || !s.holds(Leaf) && !(s.exists && s.is(AccountToken) && s.sameKind()) {
+	storesToken := s.exists && s.is(AccountToken) && s.sameKind()
+	if !s.want.RunsOut || !s.holds(Leaf) && !storesToken {
 		return false
 	}
 	span, life := s.storedSpan(), s.want.Life.Value

@@ -88,7 +88,7 @@ func (s checkInput) whyNotRenewed() string {
 		return "auto_renew is false; set it to true to renew, or remove the resource."
 	// Under a CA that has expired no leaf can be planned, so there would be no next plan. This
 	// goes by the refresh, which the plan that Terraform makes during the apply shares.
-	case s.stored.Adopted && !(s.keepsKey() && renewal.Passed(s.have.Span.End, s.stored.RefreshedAt)):
+	case s.stored.Adopted && (!s.keepsKey() || !renewal.Passed(s.have.Span.End, s.stored.RefreshedAt)):
 		return "This plan only takes it over, and the next one renews it."
 	}
 	return ""

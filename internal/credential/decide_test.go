@@ -38,7 +38,7 @@ func TestIdentity(t *testing.T) {
 			w.wait(300 * day)
 		}, replace, "usages changed|ECDSA-P256 to ECDSA-P384|validity changed: 365d to 30d|due for renewal"},
 		{"unknown names", leaf, func(w *world) { w.await("sans") }, replace, "sans is not known until apply"},
-		{"unknown kind", leaf, func(w *world) { w.Wanted = credential.Wanted{Kind: input.Unknown[credential.Kind](), } }, replace, "the identity is not known"},
+		{"unknown kind", leaf, func(w *world) { w.Wanted = credential.Wanted{Kind: input.Unknown[credential.Kind]()} }, replace, "the identity is not known"},
 		{"certificate to token", leaf, func(w *world) { w.Wanted = givenToken() }, replace, "the identity changed to token"},
 		{"token to certificate", accountToken, func(w *world) { w.Wanted = leaf() }, replace, "the identity changed to profile"},
 		{"given to minted token", givenToken, func(w *world) { w.Wanted = accountToken() }, replace, "cannot be kept"},

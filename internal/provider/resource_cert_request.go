@@ -68,4 +68,6 @@ func (m *certRequestModel) rootName() string {
 	return m.title()
 }
 
-func (*certRequestModel) guard() (inUse types.Bool, guard *guardModel) { return types.BoolNull(), nil }
+func (*certRequestModel) guard() (inUse types.Bool, guard *guardModel) {
+	return types.BoolNull(), &guardModel{}
+}
