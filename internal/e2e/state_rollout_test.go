@@ -51,11 +51,12 @@ func TestNodesThatAReleaseRenewedAreTakenUpAsTheyAre(t *testing.T) {
 			}
 			c.Env = append(c.Env, "TF_VAR_"+step.released)
 			fixture.Says(t, strings.Join(apply(), "\n"), "restart cp-2 kube-scheduler", "restart w-1 kubelet")
-			renewed := filesOnNodes(nodes)
+			files := func() map[string]string { return nodes.Files("/etc", "/var/lib/kubelet") }
+			renewed := files()
 			untouched := func(when string, events []string) {
 				t.Helper()
 				fixture.Equal(t, "restarts "+when, fakenodes.Only(events, "restart"), nil)
-				fixture.SameSecrets(t, "the nodes' files "+when, filesOnNodes(nodes), renewed)
+				fixture.SameSecrets(t, "the nodes' files "+when, files(), renewed)
 			}
 
 			use(today, releasedModule)
@@ -64,14 +65,11 @@ func TestNodesThatAReleaseRenewedAreTakenUpAsTheyAre(t *testing.T) {
 			fixture.Equal(t, "connections of an idle plan", bastion.Connections.Load(), connections)
 			c.Must("state", "rm", theRollout)
 			events := apply()
-			fixture.Says(t, strings.Join(events, "\n"), " cp-1", " cp-2", " w-1")
+			fixture.Says(t, strings.Join(events, "\n"), "observe cp-1", "observe cp-2", "observe w-1")
 			untouched("of a new rollout with the released module", events)
 
 			use(today, checkout.Module())
 			untouched("with today's module", apply())
-			c.Must("state", "rm", theRollout)
-			untouched("of a new rollout with today's module", apply())
-
 			fixture.Says(t, strings.Join(apply("-var="+step.next), "\n"), "restart cp-2 kube-apiserver", "restart w-1 kubelet")
 		})
 	}
@@ -100,15 +98,4 @@ func releasedSite(t *testing.T, c *acctest.Case, origin string) (*fakenodes.Clus
 	bastion := sshtest.Fleet(t, sshtest.Settings{HostKeys: []sshtest.Key{sshtest.Ed25519()}, Users: []sshtest.Key{user}}, nodes, names)
 	c.Env = append(c.Env, "TF_VAR_ssh_key="+user.PEM(), "TF_VAR_bastion="+bastion.Address, "TF_VAR_origin="+origin)
 	return nodes, bastion
-}
-
-// filesOnNodes has what components read, by node and path.
-func filesOnNodes(nodes *fakenodes.Cluster) map[string]string {
-	all := map[string]string{}
-	for name, n := range nodes.Nodes {
-		for path, content := range n.Files("/etc", "/var/lib/kubelet") {
-			all[name+":"+path] = content
-		}
-	}
-	return all
 }

@@ -143,10 +143,10 @@ func (c *Cluster) issue(ca pair, s subject, life time.Duration) (pair, error) {
 	return pair{string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})), key.PEM()}, err
 }
 
-// Reissue writes a pair like the one at a path, from the same CA, to another path and with another
-// life. The paths are without .crt and .key.
-func (n *Node) Reissue(from, ca, to string, life time.Duration) {
-	n.writePair(to, fixture.Must(n.cluster.issue(n.readPair(ca), subjectOf(n.Read(from+".crt")), life)))
+// Reissue writes a pair like the one at a path, to another path and with another life. The
+// paths are without .crt and .key.
+func (n *Node) Reissue(from, to string, ca pki.Pair, life time.Duration) {
+	n.writePair(to, fixture.Must(n.cluster.issue(pair{ca.Certs.PEM(), ca.Key.PEM()}, subjectOf(n.Read(from+".crt")), life)))
 }
 
 func (n *Node) readPair(stem string) pair { return pair{n.Read(stem + ".crt"), n.Read(stem + ".key")} }

@@ -38,8 +38,10 @@ type Cluster struct {
 	Nodes map[string]*Node
 	// Intercept sees each script first, and may answer in the node's place.
 	Intercept func(n *Node, script Script) (*rollout.Result, error)
-	// InterceptAPI sees each request that an API server has let in, and may answer in its place.
-	InterceptAPI func(n *Node, request Request) *Response
+	// InterceptAnswer sees what a script has left behind, and may change it, or lose it with an error.
+	InterceptAnswer func(script Script, result *rollout.Result) error
+	// InterceptAPI sees each request for which an API server needs a user, and may answer in its place.
+	InterceptAPI func(request Request) *Response
 	// Balancer lists each HOST:PORT that leads to an API server. The founding adds its endpoint.
 	Balancer []string
 	// BalancerPod is a static pod that holds the balancer's address, as kube-vip does.
@@ -50,6 +52,8 @@ type Cluster struct {
 	Founding string
 	// Members are etcd's. While there are none, an etcd on another host is others' and always works.
 	Members []*Member
+	// QuorumsLost counts the restarts of a member that left etcd without its quorum.
+	QuorumsLost int
 	// Clock is what the cluster's time follows. Every sleep puts it ahead of that.
 	Clock func() time.Time
 
@@ -85,7 +89,7 @@ func New(t T) *Cluster {
 // Env runs a rollout against the cluster, on its clock.
 func (c *Cluster) Env() rollout.Env {
 	return rollout.Env{Transport: c, Now: c.Now, Sleep: func(ctx context.Context, d time.Duration) error {
-		c.Advance(d)
+		c.pause(d)
 		return ctx.Err()
 	}}
 }
@@ -98,13 +102,26 @@ func (c *Cluster) Now() time.Time {
 // Advance moves the clock.
 func (c *Cluster) Advance(by time.Duration) { c.ahead.Add(int64(by)) }
 
+// pause oversleeps, so that a wait which runs out takes few rounds. Each costs forks.
+func (c *Cluster) pause(d time.Duration) { c.Advance(20 * d) }
+
+// Files returns what every node has under some directories, by NODE:PATH.
+func (c *Cluster) Files(dirs ...string) map[string]string {
+	all := map[string]string{}
+	for name, n := range c.Nodes {
+		for path, content := range n.Files(dirs...) {
+			all[name+":"+path] = content
+		}
+	}
+	return all
+}
+
 // Events returns, and forgets, what has happened:
 //
 //	SCRIPT NODE              a script was sent
 //	restart NODE COMPONENT   a process took another's place
 //	METHOD PATH              a request changed an object
 //	VERB-member NAME         etcd's members changed
-//	lost quorum              etcd had one, and a member's restart ended it
 func (c *Cluster) Events() []string {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -148,7 +165,11 @@ func (c *Cluster) Run(ctx context.Context, target rollout.Target, text string) (
 	if result != nil || err != nil {
 		return *cmp.Or(result, &rollout.Result{}), err
 	}
-	return n.run(ctx, script)
+	answer, err := n.run(ctx, script)
+	if err == nil && c.InterceptAnswer != nil {
+		n.locked(func() { err = c.InterceptAnswer(script, &answer) })
+	}
+	return answer, err
 }
 
 func (c *Cluster) admit(name string, script Script) (*Node, *rollout.Result, error) {

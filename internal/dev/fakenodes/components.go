@@ -248,15 +248,17 @@ func (p *process) serveAPI(request Request) Response {
 		return status(http.StatusInternalServerError, "[-]etcd failed: reason withheld")
 	case isProbe(request.URL):
 		return Response{http.StatusOK, "ok"}
+	}
+	if c.InterceptAPI != nil {
+		if answer := c.InterceptAPI(request); answer != nil {
+			return *answer
+		}
+	}
+	switch {
 	case path == "/api" && who.name != "":
 		return Response{http.StatusOK, `{"versions": ["v1"]}`}
 	case !who.isAdmin():
 		return status(http.StatusForbidden, fmt.Sprintf("forbidden: User %q cannot %s path %q", who.name, request.Method, path))
-	}
-	if c.InterceptAPI != nil {
-		if answer := c.InterceptAPI(p.node, request); answer != nil {
-			return *answer
-		}
 	}
 	c.runControllers(path)
 	return c.serveObjects(request)

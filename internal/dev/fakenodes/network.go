@@ -22,6 +22,14 @@ type Request struct {
 	shown string
 }
 
+// Certificate is the client's, or nil.
+func (r Request) Certificate() *x509.Certificate {
+	if r.shown == "" {
+		return nil
+	}
+	return certificates(r.shown)[0]
+}
+
 // Response is a server's answer.
 type Response struct {
 	Status int

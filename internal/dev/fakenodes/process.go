@@ -173,7 +173,7 @@ func (p *process) end(reason string) {
 	p.pid, p.exit = 0, reason
 	p.log(reason)
 	if had && !c.hasQuorum() {
-		c.note("lost quorum")
+		c.QuorumsLost++
 	}
 }
 

@@ -42,7 +42,7 @@ func (n *Node) call(program string, args []string, inputFile string) output {
 	case "sleep":
 		pause, err := time.ParseDuration(args[0] + "s")
 		if err == nil {
-			n.cluster.Advance(pause)
+			n.cluster.pause(pause)
 			return output{}
 		}
 	case "systemctl":
