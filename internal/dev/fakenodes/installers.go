@@ -59,7 +59,7 @@ func (c *Cluster) Kubespray() {
 	}
 	first := controlPlanes[0]
 	node := parse[nodeConfiguration]("nodeRegistration: {kubeletExtraArgs: [{name: rotate-certificates, value: 'false'}]}")
-	fixture.OK(c.t, first.init(node, overlay(first.impliedConfiguration(), fmt.Sprintf(
+	fixture.OK(c.t, first.init(node, overlay(first.impliedConfiguration(), c.Founding, fmt.Sprintf(
 		"certificatesDir: %s/ssl\nnetworking: {serviceSubnet: 10.233.0.0/18}\netcd: {external: {endpoints: %s, caFile: %sca.pem, certFile: %[3]snode-%s.pem, keyFile: %[3]snode-%s-key.pem}}",
 		configDir, toJSON(members), etcdDir, first.Name)), nil))
 	c.Balancer = append(c.Balancer, "localhost:6443")

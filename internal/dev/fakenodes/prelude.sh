@@ -1,13 +1,12 @@
 # shellcheck shell=sh disable=SC2317,SC2329
 # Comes before every script, and stands in for the programs that would reach beyond the node's
-# directory. Each sends its arguments to the test on descriptor 6. The test writes the commands that
-# print its answer into a file, and says so on descriptor 7. That costs no fork.
+# directory. Each sends its arguments to the test on descriptor 6, and reads its status from
+# descriptor 7. If it has output, the test has written the commands that print it. That costs no fork.
 fake_call() {
   printf '%s\0' "$#" "$@" >&6
-  read -r _ <&7
+  IFS=' ' read -r fake_status fake_prints <&7
   # shellcheck disable=SC1091 # the test writes it
-  . "$FAKE_EXCHANGE/answer"
-  # shellcheck disable=SC2154 # the answer sets it
+  [ -z "$fake_prints" ] || . "$FAKE_EXCHANGE/answer"
   return "$fake_status"
 }
 curl() {
@@ -25,6 +24,14 @@ kubeadm() { fake_call kubeadm "$@"; }
 sleep() { fake_call sleep "$@"; }
 systemctl() { fake_call systemctl "$@"; }
 sync() { :; }
+
+# These only save time, and the test declines all but their plainest uses.
+chmod() { fake_call chmod "$@" || command chmod "$@"; }
+cp() { fake_call cp "$@" || command cp "$@"; }
+ln() { fake_call ln "$@" || command ln "$@"; }
+mv() { fake_call mv "$@" || command mv "$@"; }
+readlink() { fake_call readlink "$@" || command readlink "$@"; }
+rm() { fake_call rm "$@" || command rm "$@"; }
 
 # A script makes sure that a process under K8SPKI_ROOT is the real one of that number, before it signals.
 cmp() {

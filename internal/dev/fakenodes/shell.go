@@ -104,19 +104,19 @@ func (n *Node) answerCalls(calls, answers *os.File, exchange string) {
 		for i := range args {
 			args[i] = word()
 		}
-		var out output
-		n.locked(func() { out = n.call(args[0], args[1:], exchange+"/input") })
-		commands := ""
-		if out.stdout != "" {
-			commands += "printf %s " + userdata.QuoteShell(out.stdout) + "\n"
+		out, done := fileCommand(args[0], args[1:])
+		if !done {
+			n.locked(func() { out = n.call(args[0], args[1:], exchange+"/input") })
 		}
-		if out.stderr != "" {
-			commands += "printf %s " + userdata.QuoteShell(out.stderr) + " >&2\n"
+		prints := ""
+		if out.stdout+out.stderr != "" {
+			// A new file each time, since truncating one makes ext4 write it out.
+			_ = os.Remove(exchange + "/answer")
+			commands := "printf %s " + userdata.QuoteShell(out.stdout) + "\nprintf %s " + userdata.QuoteShell(out.stderr) + " >&2\n"
+			must(os.WriteFile(exchange+"/answer", []byte(commands), 0o600))
+			prints = "yes"
 		}
-		// A new file each time, since truncating one makes ext4 write it out.
-		_ = os.Remove(exchange + "/answer")
-		must(os.WriteFile(exchange+"/answer", fmt.Appendf(nil, "%sfake_status=%d\n", commands, out.status), 0o600))
-		_, _ = answers.WriteString("\n")
+		_, _ = fmt.Fprintln(answers, out.status, prints)
 	}
 }
 
