@@ -22,9 +22,9 @@ func TestTheAWSExample(t *testing.T) {
 // takes the place of each VM's sshd.
 func TestTheK8spkiHalfOfTheHetznerExample(t *testing.T) {
 	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
-		s, servers := newSite(t, c, nil), ""
-		for _, name := range []string{"cp-1", "cp-2", "cp-3", "worker-1", "worker-2"} {
-			servers += fmt.Sprintf("%s = { id = 1, ipv4_address = %q }\n", name, s.serve(t, map[string]string{"": name}).Address)
+		s, servers := newSite(t, c, map[string]string{"10.0.0.11": "cp-1", "10.0.0.12": "cp-2", "10.0.0.13": "cp-3", "10.0.0.21": "worker-1", "10.0.0.22": "worker-2"}), ""
+		for name := range s.Nodes {
+			servers += fmt.Sprintf("%s = { id = 1, ipv4_address = %q }\n", name, s.addressOf(name))
 		}
 		c.Example("hetzner", map[string]string{"hcloud.tf": acctest.ExposeModule + tfrun.Requirements + `
 			resource "terraform_data" "lb" { input = "192.0.2.1" }

@@ -24,18 +24,26 @@ import (
 // edits of the module block, and one leads its rollout to servers on loopback.
 func (n newcomer) followsTheREADME(t *testing.T, engine tfrun.Engine) {
 	c := acctest.Installed(t, engine)
-	dir, bin, nodes, vault := c.Dir, t.TempDir(), emptySite(), storetest.NewVault(t)
+	dir, bin, vault := c.Dir, t.TempDir(), storetest.NewVault(t)
+	nodes := bareSite(t, c, map[string]string{"10.0.0.11": "cp-1", "10.0.0.21": "worker-1"})
 	fixture.OK(t, vault.Root.Sys().Unmount("transit"))
 	fixture.OK(t, os.Symlink(fixture.Program(t, string(engine)), filepath.Join(bin, "terraform")))
 	fixture.OK(t, os.Symlink(fixture.Program(t, "vault"), filepath.Join(bin, "vault")))
 	route := fmt.Sprintf(`resource "k8spki_rollout" "this" { addresses = { cp-1 = %q, worker-1 = %q } }`,
-		nodes.serve(t, map[string]string{"": "cp-1"}).Address, nodes.serve(t, map[string]string{"": "worker-1"}).Address)
+		nodes.addressOf("cp-1"), nodes.addressOf("worker-1"))
+	// delivered has cp-1's certificates after each delivery to it.
 	var delivered []string
-	nodes.Intercept = func(n *fakecluster.Node, script fakecluster.Script) (*rollout.Result, error) {
-		if n.Name == "cp-1" && script.Name == "renew" {
-			delivered = append(delivered, strings.Join(captures(`(-----BEGIN CERTIFICATE-----[^']*)`, script.Text), ""))
+	cp := nodes.Nodes["cp-1"]
+	nodes.InterceptAnswer = func(n *fakecluster.Node, script fakecluster.Script, _ *rollout.Result) error {
+		if n == cp && script.Name == "apply" {
+			delivered = append(delivered, "")
+			for path, content := range cp.Files(pkiDir) {
+				if strings.HasSuffix(path, ".crt") {
+					delivered[len(delivered)-1] += content
+				}
+			}
 		}
-		return nil, nil
+		return nil
 	}
 	env := append(emptyHome(n.home), "PATH="+bin+":"+os.Getenv("PATH"), "TF_CLI_ARGS_apply=-auto-approve -no-color",
 		"SSH_AUTH_SOCK="+sshtest.Agent(t, nodes.user), "VAULT_ADDR="+vault.Address, "VAULT_TOKEN="+vault.Root.Token(), "DBUS_SESSION_BUS_ADDRESS="+os.DevNull)
@@ -79,7 +87,8 @@ func (n newcomer) followsTheREADME(t *testing.T, engine tfrun.Engine) {
 		cert := fixture.Must(kubeconfig.Parse(c.Read(file))).Chain[0]
 		fixture.Equal(t, "user and days", fmt.Sprint(cert.Subject.CommonName, " ", int(time.Until(cert.NotAfter).Round(day)/day)), want)
 	}
-	fixture.Equal(t, "the worker's CA", nodes.Nodes["worker-1"].Trust, fixture.Must(kubeconfig.Parse(c.Read("admin.conf"))).Trusted.PEM())
+	fixture.Equal(t, "the worker's CA", nodes.Nodes["worker-1"].Read(pkiDir+"ca.crt"), fixture.Must(kubeconfig.Parse(c.Read("admin.conf"))).Trusted.PEM())
+	fixture.OK(t, nodes.Works())
 	fixture.Omits(t, delivered[4], booted[pkiDir+"ca.crt"].Content)
 	fixture.Equal(t, "CA keys in state", caKeysInState(c), nil)
 }

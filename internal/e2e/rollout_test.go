@@ -4,8 +4,10 @@ import (
 	"archive/zip"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,57 +19,17 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/sshtest"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/tfrun"
+	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 	"github.com/k8spki/terraform-provider-k8spki/internal/rollout"
 )
 
 // These tests prove the rollout's wiring. Package rollout tests its order and gates, and package
 // nodes its outcome.
 
-const theRollout = "k8spki_rollout.this"
-
-// site is nodes that answer from memory, behind a bastion on loopback.
-type site struct {
-	*fakecluster.Cluster
-	bastion       *sshtest.Host
-	user, hostKey sshtest.Key
-}
-
-// emptySite has no server yet.
-func emptySite() site {
-	s := site{Cluster: fakecluster.New(), user: sshtest.Ed25519(), hostKey: sshtest.Ed25519()}
-	s.Adopting = true
-	return s
-}
-
-// newSite names the node at each host, and sets the variables ssh_key and bastion.
-func newSite(t *testing.T, c *acctest.Case, names map[string]string) site {
-	t.Helper()
-	s := emptySite()
-	s.bastion = s.serve(t, names)
-	c.Env = append(c.Env, "TF_VAR_ssh_key="+s.user.PEM(), "TF_VAR_bastion="+s.bastion.Address)
-	return s
-}
-
-func (s site) serve(t *testing.T, names map[string]string) *sshtest.Host {
-	t.Helper()
-	return sshtest.Fleet(t, sshtest.Settings{HostKeys: []sshtest.Key{s.hostKey}, Users: []sshtest.Key{s.user}}, s.Cluster, names)
-}
-
-// fail has one node's renewal fail and print log, or none's if name is empty.
-func (s site) fail(name string, log func(fakecluster.Script) string) {
-	s.Intercept = func(n *fakecluster.Node, script fakecluster.Script) (*rollout.Result, error) {
-		if n.Name != name || script.Name != "renew" {
-			return nil, nil
-		}
-		return &rollout.Result{ExitCode: 1, Stderr: log(script)}, nil
-	}
-}
-
-func diskFull(fakecluster.Script) string { return "No space left on device" }
-
-func siteNames() map[string]string {
-	return map[string]string{"192.0.2.11": "cp-1", "192.0.2.21": "w-1", "w-2.example.com": "w-2", "192.0.2.31": "general/192.0.2.31"}
-}
+const (
+	theRollout     = "k8spki_rollout.this"
+	routeVariables = "variable \"bastion\" {}\nvariable \"ssh_key\" { ephemeral = true }\n"
+)
 
 // rolledOut is a small cluster and its rollout, with changes to each.
 func rolledOut(module, resource arguments) string {
@@ -83,7 +45,7 @@ func rolledOut(module, resource arguments) string {
 	maps.Copy(cluster, module)
 	maps.Copy(all, resource)
 	text := strings.Replace(block(all), `module "cluster"`, `resource "k8spki_rollout" "this"`, 1)
-	return `variable "bastion" {}` + "\n" + `variable "ssh_key" { ephemeral = true }` + "\n" + block(cluster) + strings.Replace(text, "lifecycle =", "lifecycle", 1)
+	return routeVariables + block(cluster) + strings.Replace(text, "lifecycle =", "lifecycle", 1)
 }
 
 func fails(t *testing.T, c *acctest.Case, command string, phrases ...string) string {
@@ -101,7 +63,7 @@ func deliveredTo(c *acctest.Case) []string {
 
 func TestARolloutFromItsFirstApplyToItsEnd(t *testing.T) {
 	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
-		s := newSite(t, c, siteNames())
+		s := newSite(t, c, map[string]string{"192.0.2.11": "cp-1", "192.0.2.21": "w-1", "w-2.example.com": "w-2", "192.0.2.31": "general/192.0.2.31"})
 		const vms = `resource "terraform_data" "vms" { input = { named = "w-2.example.com", pool = ["192.0.2.31"] } }`
 		module := arguments{"deliver_ca_keys": "true", "worker_pools": "{ general = {} }", "workers": `{ w-1 = { addresses = ["192.0.2.21"] }, w-2 = {} }`}
 		resource := arguments{
@@ -110,30 +72,32 @@ func TestARolloutFromItsFirstApplyToItsEnd(t *testing.T) {
 		c.Config(vms, rolledOut(module, resource))
 		s.fail("w-1", diskFull)
 		fails(t, c, "apply -auto-approve", "node w-1 (192.0.2.21)", "No space left on device", "the next apply goes on")
-		fixture.Equal(t, "the record of a first apply that failed", deliveredTo(c), nil)
+		fixture.Equal(t, "the record of a first apply that failed", deliveredTo(c), []string{"cp-1"})
 		s.fail("", nil)
 		c.Must("apply", "-auto-approve")
 		fixture.Equal(t, "the record", deliveredTo(c), []string{"cp-1", "general/192.0.2.31", "w-1", "w-2"})
 		connections := s.bastion.Connections.Load()
 		fixture.Omits(t, c.Settled(), "Warning")
+		fixture.Equal(t, "connections after an idle plan", s.bastion.Connections.Load(), connections)
 		s.Events()
 
 		module["extra_sans"] = `["lb.example.com"]`
 		c.Config(vms, rolledOut(module, resource))
 		plan := c.Plan()
-		fixture.Says(t, plan.Text, "cp-1: new files, no restart", "3 unchanged elements hidden")
-		fixture.Equal(t, "connections after an idle plan and another", s.bastion.Connections.Load(), connections)
+		fixture.Says(t, plan.Text, "cp-1 apiserver: SANs changed: + lb.example.com nothing", "3 unchanged elements hidden")
+		fixture.Equal(t, "deliveries of a plan", s.Deliveries(), nil)
 		c.Must("apply", acctest.PlanFile)
 		fixture.Equal(t, "deliveries for a new name", s.Deliveries(), []string{"cp-1"})
 
 		module["ca_rotation"] = `{ generation = 1, phase = "trust" }`
 		c.Config(vms, rolledOut(module, resource))
 		s.fail("w-2", diskFull)
-		fixture.Says(t, fails(t, c, "apply -auto-approve", "node w-2"), "cp-1: restarts etcd, kube-apiserver", "short outage")
+		fixture.Says(t, fails(t, c, "apply -auto-approve", "node w-2"), "old and new CAs are trusted", "etcd restarts on cp-1", "short outage")
 		s.Events()
 		s.fail("", nil)
 		c.Must("apply", "-auto-approve")
 		fixture.Equal(t, "deliveries after a failure", s.Deliveries(), []string{"w-2", "general/192.0.2.31"})
+		fixture.OK(t, s.Works())
 
 		module["ca_rotation"] = `{ generation = 1, phase = "sign" }`
 		c.Config(vms, rolledOut(module, resource))
@@ -142,7 +106,7 @@ func TestARolloutFromItsFirstApplyToItsEnd(t *testing.T) {
 		keys := c.Attributes("private_key_pem")
 		module["ca_rotation"] = `{ generation = 1, phase = "finish" }`
 		c.Config(vms, rolledOut(module, resource))
-		fails(t, c, "apply -auto-approve -target="+theRollout, "has not reached every node", "terraform destroy -refresh=false")
+		fails(t, c, "apply -auto-approve -target="+theRollout, "has not reached every node", "behind: w-1, w-2, general/192.0.2.31", "terraform destroy -refresh=false")
 		fixture.SameSecrets(t, "the keys after an apply that was refused", c.Attributes("private_key_pem"), keys)
 		s.Events()
 		c.Must("destroy", "-auto-approve", "-refresh=false")
@@ -152,13 +116,13 @@ func TestARolloutFromItsFirstApplyToItsEnd(t *testing.T) {
 
 func TestARolloutsOtherArguments(t *testing.T) {
 	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
-		s := newSite(t, c, siteNames())
+		s := newSite(t, c, twoNodes())
 		c.Config(rolledOut(nil, arguments{"detect_drift": "true"}))
 		c.Apply()
 
-		s.Nodes["w-1"].Drift = "/etc/kubernetes/kubelet.conf"
-		c.Plan().Does(acctest.Actions{theRollout: "update"}, "w-1: /etc/kubernetes/kubelet.conf")
-		s.Nodes["cp-1"].Drift = "/etc/kubernetes/admin.conf" // between the plan and its apply
+		s.Nodes["w-1"].Remove(pkiDir + "kubelet.crt")
+		c.Plan().Does(acctest.Actions{theRollout: "update"}, "w-1 kubelet-server: missing kubelet")
+		s.Nodes["cp-1"].Remove("/etc/kubernetes/kubeadm.yaml") // between the plan and its apply
 		s.Events()
 		c.Must("apply", acctest.PlanFile)
 		fixture.Equal(t, "deliveries", s.Deliveries(), []string{"cp-1", "w-1"})
@@ -187,28 +151,73 @@ func TestARolloutsOtherArguments(t *testing.T) {
 func TestAnInterruptedRolloutKeepsWhatItDid(t *testing.T) {
 	t.Parallel()
 	c := acctest.New(t, tfrun.Terraform)
-	s := newSite(t, c, siteNames())
+	s := newSite(t, c, twoNodes())
 	c.Config(rolledOut(nil, nil))
 	c.Must("apply", "-auto-approve")
 
-	// w-1 is new to the rollout and does not answer, so the rollout is waiting when the interrupt comes.
-	c.Config(rolledOut(nil, arguments{"triggers": `{ cp-1 = "again", w-1 = "again" }`}))
+	// w-1 is a new machine that is still booting, so the rollout is waiting when the interrupt comes.
+	c.Config(rolledOut(arguments{"validity_period": `"300d"`}, arguments{"triggers": `{ w-1 = "again" }`}))
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	s.Intercept = func(n *fakecluster.Node, _ fakecluster.Script) (*rollout.Result, error) {
-		if n.Name == "w-1" {
+	delivered := false
+	s.intercept = func(n *fakecluster.Node, script fakecluster.Script) *rollout.Result {
+		if delivered = delivered || script.Name == "apply"; delivered && n.Name == "w-1" {
 			interrupt()
 		}
-		return nil, nil
+		return nil
 	}
-	s.Nodes["w-1"].Facts["busy"] = "yes"
+	booted := s.Nodes["w-1"].Run("kubeadm", "join")
 	s.Events()
 	text, _ := c.Run(ctx, "apply", "-auto-approve")
 	fixture.Says(t, text, "the rollout was interrupted")
 	fixture.Equal(t, "deliveries", s.Deliveries(), []string{"cp-1"})
-	delete(s.Nodes["w-1"].Facts, "busy")
+	booted()
 	c.Must("apply", "-auto-approve")
 	fixture.Equal(t, "deliveries of the next apply", s.Deliveries(), []string{"w-1"})
+}
+
+func TestAFirstApplyThatFailsKeepsItsHostKeysForTheNext(t *testing.T) {
+	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
+		s := newSite(t, c, twoNodes())
+		c.Config(rolledOut(nil, nil))
+		s.fail("w-1", diskFull)
+		fails(t, c, "apply -auto-approve", "node w-1")
+		s.fail("", nil)
+		s.Events()
+
+		s.bastion.SetHostKey("192.0.2.11", sshtest.Ed25519())
+		fixture.Says(t, fails(t, c, "apply -auto-approve", "node cp-1", "host key"), "tainted")
+		fixture.Omits(t, strings.Join(s.Events(), "\n"), "cp-1", "apply")
+		// That failure must not lose them either.
+		fails(t, c, "apply -auto-approve -refresh=false", "node cp-1", "host key")
+
+		s.bastion.SetHostKey("192.0.2.11", s.hostKey)
+		c.Apply()
+	})
+}
+
+func TestATakeoverIsRefusedAtPlanWithTheLinesToPaste(t *testing.T) {
+	t.Parallel()
+	c := acctest.New(t, tfrun.Terraform)
+	s := newSite(t, c, map[string]string{"10.0.0.11": "cp-1"})
+	n, older := s.Nodes["cp-1"], fixture.Must(pki.EncodePublicKeys(fixture.Key().Public()))
+	n.KubeadmInit("kind: ClusterConfiguration\ncontrolPlaneEndpoint: api.example.com:6443\napiServer: {certSANs: [lb.example.com]}\nnetworking: {serviceSubnet: 172.20.0.0/16}")
+	n.Write(pkiDir+"sa.pub", n.Read(pkiDir+"sa.pub")+older)
+	n.Write(cloudInitEnded, "{}")
+	fixture.OK(t, os.CopyFS(c.Dir+"/pki", os.DirFS(n.Root+pkiDir)))
+	_, resource, _ := strings.Cut(rolledOut(nil, nil), `resource "k8spki_rollout"`)
+	c.Example("takeover", map[string]string{"rollout.tf": routeVariables + `resource "k8spki_rollout"` + resource})
+
+	refusal := c.Refuses("node cp-1", `extra_sans = ["lb.example.com"]`, `service_cidrs = ["172.20.0.0/16"]`, "service_account_public_keys = [")
+	_, lines, _ := strings.Cut(refusal, "Put this into the module:")
+	lines, _, _ = strings.Cut(lines, "To overrule")
+	c.File("pasted_override.tf", "module \"cluster\" {"+lines+"}\n")
+	c.Apply()
+	fixture.OK(t, s.Works())
+	fixture.Says(t, n.Read(pkiDir+"sa.pub"), older)
+	served := fixture.Must(pki.ParseCertificates(n.Read(pkiDir + "apiserver.crt")))[0]
+	fixture.Equal(t, "the certificate that is served", served.SerialNumber.String(), c.Cert(`module.cluster.k8spki_leaf_cert.control_plane["cp-1/apiserver"]`).SerialNumber.String())
+	fixture.OK(t, errors.Join(served.VerifyHostname("lb.example.com"), served.VerifyHostname("172.20.0.1")))
 }
 
 // gzipped is how each bundle in the module's rollout output begins.
@@ -221,7 +230,7 @@ func TestARolloutKeepsAndShowsNoSecret(t *testing.T) {
 	for _, engine := range acctest.Engines() {
 		t.Run(string(engine), func(t *testing.T) {
 			c := acctest.Installed(t, engine, mirror)
-			s := newSite(t, c, siteNames())
+			s := newSite(t, c, twoNodes())
 			c.Env = append(c.Env, "TF_LOG=TRACE", "TF_LOG_PATH="+c.Dir+"/trace.log")
 			module := arguments{"deliver_ca_keys": "true", "worker_pools": "{ general = {} }"}
 			c.Config(rolledOut(module, nil))
@@ -235,6 +244,8 @@ func TestARolloutKeepsAndShowsNoSecret(t *testing.T) {
 
 			c.Config(rolledOut(module, arguments{"triggers": `{ cp-1 = "again" }`}))
 			plan := c.Plan().Does(acctest.Actions{theRollout: "update"})
+			s.Nodes["cp-1"].Remove(pkiDir + "etcd/ca.key")
+			s.Nodes["cp-1"].Remove(pkiDir + "sa.key")
 			s.fail("cp-1", func(script fakecluster.Script) string {
 				return "a log that holds " + script.Text[:strings.LastIndex(script.Text, "PRIVATE KEY-----")]
 			})
@@ -244,7 +255,7 @@ func TestARolloutKeepsAndShowsNoSecret(t *testing.T) {
 			fixture.Says(t, log, "rollout: cp-1: delivering its files", "rollout: w-1: done")
 			fixture.Omits(t, shown+log+storedRollout(t, c), append(secrets, sshKey...)...)
 			// The module's own keys are in both, so look for what would be a second copy.
-			fixture.Omits(t, c.Read(acctest.StateFile)+unzip(t, filepath.Join(c.Dir, acctest.PlanFile)), append(sshKey, "K8SPKI_RESTART", gzipped)...)
+			fixture.Omits(t, c.Read(acctest.StateFile)+unzip(t, filepath.Join(c.Dir, acctest.PlanFile)), append(sshKey, "K8SPKI_RESTART", "K8SPKI_ROOT", gzipped)...)
 		})
 	}
 }
@@ -297,11 +308,13 @@ func TestTheRolloutExamples(t *testing.T) {
 	fixture.Equal(t, "deliveries", s.Deliveries(), []string{"cp-1", "cp-2", "cp-3", "worker-1"})
 
 	c = acctest.New(t, tfrun.Terraform)
-	s = newSite(t, c, map[string]string{"": "cp-1"})
+	s = bareSite(t, c, map[string]string{"192.0.2.11": "cp-1"})
+	server := s.serve(map[string]string{"": "cp-1"})
+	c.Env = append(c.Env, "TF_VAR_ssh_key="+s.user.PEM())
 	c.Example("resources/k8spki_rollout", map[string]string{
-		"provider.tf": text("examples/provider/provider.tf"), "known_hosts": s.bastion.KnownAs(s.hostKey),
-		"cluster.tf":  strings.TrimSuffix(cluster(arguments{"control_planes": `{ cp-1 = { addresses = ["127.0.0.1"] } }`, "workers": "{}"}), acctest.ExposeModule),
-		"override.tf": `resource "k8spki_rollout" "this" { addresses = { cp-1 = "` + s.bastion.Address + `" } }`,
+		"provider.tf": text("examples/provider/provider.tf"), "known_hosts": server.KnownAs(s.hostKey),
+		"cluster.tf":  strings.TrimSuffix(cluster(arguments{"control_planes": oneControlPlane, "workers": "{}"}), acctest.ExposeModule),
+		"override.tf": `resource "k8spki_rollout" "this" { addresses = { cp-1 = "` + server.Address + `" } }`,
 	})
 	c.Must("apply", "-auto-approve")
 	fixture.Equal(t, "deliveries", s.Deliveries(), []string{"cp-1"})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/acctest"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/controlplane"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fakecluster"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/storetest"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/tfrun"
@@ -176,7 +177,7 @@ func (u *unlucky) stopsARollout() {
 	u.Settled()
 }
 
-// The rollout's example gets three real etcd members. Its nodes answer from memory, and the Node to
+// The rollout's example gets three real etcd members. Its rollout reaches fake nodes, and the Node to
 // delete is in the cluster that admin leads to.
 func replacesAControlPlane(t *testing.T, admin acctest.Kubeconfig) {
 	const heading = "A control plane must be replaced"
@@ -205,9 +206,14 @@ func replacesAControlPlane(t *testing.T, admin acctest.Kubeconfig) {
 	fixture.Says(t, again, `"name":"cp-1"`, `"name":"cp-3"`)
 	fixture.Omits(t, first+again, `"name":"cp-2"`)
 
+	// The VM that is replaced has an empty disk, and its old member and Node are gone as above.
+	s.Members = slices.DeleteFunc(s.Members, func(m *fakecluster.Member) bool { return m.Name == "cp-2" })
+	s.Delete("/api/v1/nodes/cp-2")
+	s.Machine("cp-2", "127.0.0.12")
 	s.Events()
 	fixture.Says(t, o.follows(heading, 1), "1 added, 1 changed, 1 destroyed")
 	fixture.Equal(t, "deliveries", s.Deliveries(), []string{"cp-2"})
+	fixture.OK(t, s.Works())
 }
 
 const leak = "A CA key has leaked"
@@ -215,7 +221,7 @@ const leak = "A CA key has leaked"
 func TestTheRunbookForALeakLeavesNoOldSecret(t *testing.T) {
 	t.Parallel()
 	o := newOperator(t)
-	s := newSite(t, o.Case, siteNames())
+	s := newSite(t, o.Case, twoNodes())
 	o.File("outputs.tf", text("examples/lost-ca-keys/outputs.tf")+acctest.ExposeModule)
 	inputs := arguments{"deliver_ca_keys": "true", "worker_pools": "{ general = {} }"}
 	o.Config(rolledOut(inputs, nil))
@@ -226,7 +232,7 @@ func TestTheRunbookForALeakLeavesNoOldSecret(t *testing.T) {
 		inputs["ca_rotation"] = fmt.Sprintf("{ generation = 1, phase = %q }", phase)
 		o.Config(rolledOut(inputs, nil))
 		o.follows(leak, 0)
-		trusted := fixture.Must(pki.ParseCAs(s.Nodes["cp-1"].Trust))
+		trusted := fixture.Must(pki.ParseCAs(s.Nodes["cp-1"].Read(pkiDir + "ca.crt")))
 		fixture.Equal(t, "whether the old key works after "+phase,
 			slices.ContainsFunc(trusted, func(ca *x509.Certificate) bool { return pki.IssuedBy(forged.Certs[0], ca) }), phase != "finish")
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/acctest"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/checkout"
-	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fakenodes"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fakecluster"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/sshtest"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/tfrun"
@@ -55,7 +55,7 @@ func TestNodesThatAReleaseRenewedAreTakenUpAsTheyAre(t *testing.T) {
 			renewed := files()
 			untouched := func(when string, events []string) {
 				t.Helper()
-				fixture.Equal(t, "restarts "+when, fakenodes.Only(events, "restart"), nil)
+				fixture.Equal(t, "restarts "+when, fakecluster.Only(events, "restart"), nil)
 				fixture.SameSecrets(t, "the nodes' files "+when, files(), renewed)
 			}
 
@@ -76,9 +76,9 @@ func TestNodesThatAReleaseRenewedAreTakenUpAsTheyAre(t *testing.T) {
 }
 
 // releasedSite has the machines of the release's configuration, and sets its variables.
-func releasedSite(t *testing.T, c *acctest.Case, origin string) (*fakenodes.Cluster, *sshtest.Host) {
+func releasedSite(t *testing.T, c *acctest.Case, origin string) (*fakecluster.Cluster, *sshtest.Host) {
 	t.Helper()
-	nodes, user := fakenodes.New(t), sshtest.Ed25519()
+	nodes, user := fakecluster.New(t), sshtest.Ed25519()
 	nodes.Clock = time.Now
 	names := map[string]string{
 		"192.0.2.1": "etcd-1", "192.0.2.2": "etcd-2", "192.0.2.3": "etcd-3", "192.0.2.11": "cp-1", "192.0.2.12": "cp-2",

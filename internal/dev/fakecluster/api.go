@@ -1,205 +1,228 @@
 package fakecluster
 
 import (
-	"cmp"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// API is the cluster's objects, with controllers that act at once.
-type API struct {
-	// ConfigMaps and Secrets are by "NAMESPACE/NAME". A Secret's data is in base64.
-	ConfigMaps, Secrets map[string]*Object
-	// Kubelets are the Node objects.
-	Kubelets map[string]Kubelet
-	Pods     []*Pod
-	// ProxyRestart is the last patch to kube-proxy's DaemonSet.
-	ProxyRestart string
-	// KeyID is the key with which an emptied token Secret is signed again.
-	KeyID string
+// Object is an object of the API, of any kind, as JSON decodes.
+type Object map[string]any
 
-	rootCA string
-	made   int
-}
-
-// Object is a ConfigMap or a Secret.
-type Object struct {
-	Metadata struct {
-		Name        string            `json:"name"`
-		Namespace   string            `json:"namespace"`
-		Labels      map[string]string `json:"labels"`
-		Annotations map[string]string `json:"annotations"`
-	} `json:"metadata"`
-	Type string            `json:"type"`
-	Data map[string]string `json:"data"`
-}
-
-// Kubelet is a Node object.
-type Kubelet struct {
-	Created time.Time
-	Ready   bool
-}
-
-// Pod is in the namespace default, and has a token unless it is Tokenless.
-type Pod struct {
-	Name string
-	// Kind and Owner are its controller's, if it has one.
-	Kind, Owner      string
-	Created, ReadyAt time.Time
-	Tokenless        bool
-	// Budget is the disruption budget that forbids its eviction.
-	Budget string
-	// Startup is how long its replacement takes to be ready.
-	Startup time.Duration
-}
-
-// TokenType is that of a Secret with a service account's token.
-const TokenType = "kubernetes.io/service-account-token"
-
-func newAPI() API {
-	return API{ConfigMaps: map[string]*Object{}, Secrets: map[string]*Object{}, Kubelets: map[string]Kubelet{}}
-}
-
-// Token is a token that names a key, as a Secret holds it.
-func Token(keyID string) string {
-	header := base64.RawURLEncoding.EncodeToString([]byte(toJSON(map[string]string{"kid": keyID})))
-	return base64.StdEncoding.EncodeToString([]byte(header + ".e30.signature"))
-}
-
-func (c *Cluster) serve(method, target, body string) (status int, answer string) {
-	address, _ := url.Parse(target)
-	if method != "GET" {
-		c.events = append(c.events, method+" "+address.Path)
+// at follows field names, and is nil where one is missing.
+func (o Object) at(fields ...string) any {
+	var value any = map[string]any(o)
+	for _, field := range fields {
+		object, _ := value.(map[string]any)
+		value = object[field]
 	}
-	parts := strings.Split(strings.TrimPrefix(address.Path, "/api/v1/"), "/")
+	return value
+}
+
+// Text is a field's value, as JSON unless it is a string. It is empty if the field is missing.
+func (o Object) Text(fields ...string) string {
+	switch value := o.at(fields...).(type) {
+	case nil:
+		return ""
+	case string:
+		return value
+	default:
+		return toJSON(value)
+	}
+}
+
+// Map is a field that maps names to strings.
+func (o Object) Map(fields ...string) (values map[string]string) {
+	_ = json.Unmarshal([]byte(o.Text(fields...)), &values) // nil if it is missing
+	return values
+}
+
+func toJSON[V any](value V) string {
+	text, err := json.Marshal(value)
+	must(err)
+	return string(text)
+}
+
+// merge is a JSON merge patch (RFC 7386).
+func merge(into, patch map[string]any) map[string]any {
+	if into == nil {
+		into = map[string]any{}
+	}
+	for key, value := range patch {
+		old, _ := into[key].(map[string]any)
+		if fields, isObject := value.(map[string]any); isObject {
+			value = merge(old, fields)
+		}
+		if into[key] = value; value == nil {
+			delete(into, key)
+		}
+	}
+	return into
+}
+
+// objectPath matches a collection or an object: its group, namespace, kind and name.
+var objectPath = regexp.MustCompile(`^(/api/v1|/apis/[^/]+/[^/]+)(?:/namespaces/([^/]+))??/([^/]+)(?:/([^/]+))?$`)
+
+func nodePath(name string) string { return "/api/v1/nodes/" + name }
+
+// pathOf is that of a core object of a kind, for NAMESPACE/NAME.
+func pathOf(kind, title string) string {
+	return "/api/v1/namespaces/" + path.Dir(title) + "/" + kind + "/" + path.Base(title)
+}
+
+// Get is nil if there is no object at a path. The controllers have had their turn.
+func (c *Cluster) Get(path string) Object {
+	c.runControllers(path)
+	return c.objects[path]
+}
+
+// Put makes an object from JSON, in place of any other at its path.
+func (c *Cluster) Put(path, text string) {
+	parts := objectPath.FindStringSubmatch(path)
+	metadata := map[string]any{"name": parts[4], "uid": c.newUID(), "creationTimestamp": c.Now().Format(time.RFC3339), "generation": 1}
+	if parts[2] != "" {
+		metadata["namespace"] = parts[2]
+	}
+	c.objects[path] = Object{"metadata": metadata}
+	c.Patch(path, text)
+}
+
+// Patch merges JSON into an object that exists.
+func (c *Cluster) Patch(path, text string) {
+	var patch Object
+	must(json.Unmarshal([]byte(text), &patch))
+	object := c.objects[path]
+	before, spec := toJSON(object), object.Text("spec")
+	if merge(object, patch); toJSON(object) == before {
+		return
+	}
+	metadata := map[string]any{"resourceVersion": fmt.Sprint(c.next())}
+	if spec != "" && spec != object.Text("spec") {
+		generation, _ := strconv.Atoi(object.Text("metadata", "generation"))
+		metadata["generation"] = generation + 1
+	}
+	merge(object, Object{"metadata": metadata})
+}
+
+// Delete removes an object.
+func (c *Cluster) Delete(path string) { delete(c.objects, path) }
+
+// ConfigMap is the data of NAMESPACE/NAME.
+func (c *Cluster) ConfigMap(title string) map[string]string {
+	return c.Get(pathOf("configmaps", title)).Map("data")
+}
+
+// SetConfigMap sets one key, and makes the ConfigMap if need be.
+func (c *Cluster) SetConfigMap(title, key, value string) {
+	c.upsert(pathOf("configmaps", title), toJSON(map[string]map[string]string{"data": {key: value}}))
+}
+
+func (c *Cluster) upsert(path, text string) {
+	if c.objects[path] == nil {
+		c.Put(path, "{}")
+	}
+	c.Patch(path, text)
+}
+
+// Secret is the decoded data of NAMESPACE/NAME.
+func (c *Cluster) Secret(title string) map[string]string {
+	data := c.objects[pathOf("secrets", title)].Map("data")
+	for key, value := range data {
+		data[key] = decode(value)
+	}
+	return data
+}
+
+// List has the paths in a collection, in order.
+func (c *Cluster) List(collection string) (paths []string) {
+	wanted := objectPath.FindStringSubmatch(collection)
+	for _, path := range slices.Sorted(maps.Keys(c.objects)) {
+		if !strings.Contains(path, "/"+wanted[3]+"/") {
+			continue
+		}
+		if parts := objectPath.FindStringSubmatch(path); parts[1] == wanted[1] && parts[3] == wanted[3] && (wanted[2] == "" || parts[2] == wanted[2]) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+func status(code int, message string) Response {
+	return Response{code, fmt.Sprintf(`{"kind":"Status","code":%d,"message":%q}`, code, message)}
+}
+
+func (c *Cluster) serveObjects(request Request) Response {
+	at := request.URL.Path
+	parts := objectPath.FindStringSubmatch(at)
+	var body Object
 	switch {
-	case address.Query().Has("limit"):
-		return 200, page(c.list(path.Base(address.Path), address.Query()), address.Query())
-	case address.Path == "/api/v1/namespaces/kube-system":
-		return 200, "{}"
-	case strings.HasSuffix(address.Path, "/daemonsets/kube-proxy"):
-		if method == "PATCH" {
-			c.ProxyRestart = body
+	case path.Base(at) == "eviction":
+		return c.evict(path.Dir(at))
+	case parts == nil:
+		return status(http.StatusNotFound, "the server could not find the requested resource")
+	case request.Method == http.MethodGet && parts[4] == "":
+		return c.page(at, request.URL.Query())
+	case request.Body != "" && json.Unmarshal([]byte(request.Body), &body) != nil:
+		return status(http.StatusBadRequest, "the body is not JSON")
+	case request.Method == http.MethodPost:
+		if at += "/" + body.Text("metadata", "name"); c.objects[at] != nil {
+			return status(http.StatusConflict, "already exists")
 		}
-		return 200, cmp.Or(c.ProxyRestart, "{}")
-	case strings.HasSuffix(address.Path, "/eviction"):
-		return c.evict(parts[3])
-	case parts[0] == "nodes":
-		if _, found := c.Kubelets[parts[1]]; !found {
-			return 404, "{}"
-		}
-		if answer = c.kubelet(parts[1]); method == "DELETE" {
-			delete(c.Kubelets, parts[1])
-		}
-		return 200, answer
+		c.Put(at, request.Body)
+		c.note(request.Method, at)
+		return Response{http.StatusCreated, toJSON(c.objects[at])}
+	case c.objects[at] == nil:
+		return status(http.StatusNotFound, parts[3]+" "+parts[4]+" not found")
+	case request.Method == http.MethodGet:
+		return Response{http.StatusOK, toJSON(c.objects[at])}
+	case request.Method == http.MethodDelete:
+		c.Delete(at)
+	case request.Method != http.MethodPatch || request.Header.Get("Content-Type") != "application/merge-patch+json":
+		return status(http.StatusUnsupportedMediaType, "only a merge patch is understood here")
+	case !slices.Contains([]string{"", c.objects[at].Text("metadata", "resourceVersion")}, body.Text("metadata", "resourceVersion")):
+		return status(http.StatusConflict, "the object has been modified")
+	default:
+		c.Patch(at, request.Body)
 	}
-	objects := map[string]map[string]*Object{"configmaps": c.ConfigMaps, "secrets": c.Secrets}[parts[2]]
-	if method == "POST" {
-		var object Object
-		_ = json.Unmarshal([]byte(body), &object)
-		if objects[parts[1]+"/"+object.Metadata.Name] != nil {
-			return 409, "{}"
-		}
-		objects[parts[1]+"/"+object.Metadata.Name] = &object
-		return 201, body
-	}
-	key := parts[1] + "/" + parts[3]
-	object := objects[key]
-	switch {
-	case object == nil:
-		return 404, "{}"
-	case method == "DELETE":
-		delete(objects, key)
-	case method == "PATCH":
-		_ = json.Unmarshal([]byte(body), object) // it merges maps, and empties what is null
-	}
-	return 200, named(key, object)
+	c.note(request.Method, at)
+	return Response{http.StatusOK, toJSON(c.objects[at])}
 }
 
-func named(key string, object *Object) string {
-	object.Metadata.Namespace, object.Metadata.Name, _ = strings.Cut(key, "/")
-	return toJSON(object)
-}
-
-func (c *Cluster) list(kind string, query url.Values) (items []string) {
-	switch kind {
-	case "nodes":
-		for _, name := range slices.Sorted(maps.Keys(c.Kubelets)) {
-			items = append(items, c.kubelet(name))
-		}
-	case "pods":
-		for _, p := range c.Pods {
-			items = append(items, c.pod(p))
-		}
-	case "configmaps":
-		items = append(items, named("default/kube-root-ca.crt", &Object{Data: map[string]string{"ca.crt": c.rootCA}}))
-	case "secrets":
-		for _, key := range slices.Sorted(maps.Keys(c.Secrets)) {
-			object := c.Secrets[key]
-			if object.Type == TokenType {
-				if object.Data["ca.crt"] = base64.StdEncoding.EncodeToString([]byte(c.rootCA)); object.Data["token"] == "" {
-					object.Data["token"] = Token(c.KeyID)
-				}
-			}
-			if query.Get("fieldSelector") == "type="+object.Type || object.Metadata.Labels[query.Get("labelSelector")] != "" {
-				items = append(items, named(key, object))
-			}
-		}
-	}
-	return items
-}
-
-func page(items []string, query url.Values) string {
-	from, _ := strconv.Atoi(query.Get("continue"))
+func (c *Cluster) page(collection string, query url.Values) Response {
 	limit, _ := strconv.Atoi(query.Get("limit"))
-	next := ""
-	if from+limit < len(items) {
-		next = strconv.Itoa(from + limit)
+	items, last, next := []Object{}, "", ""
+	for _, path := range c.List(collection) {
+		object := c.objects[path]
+		field := func(name string) string { return object.Text(strings.Split(name, ".")...) }
+		label := func(name string) string { return object.Text("metadata", "labels", name) }
+		if path <= query.Get("continue") || !selects(query.Get("fieldSelector"), field) || !selects(query.Get("labelSelector"), label) {
+			continue
+		}
+		if limit > 0 && len(items) == limit {
+			next = last
+			break
+		}
+		items, last = append(items, object), path
 	}
-	return fmt.Sprintf(`{"metadata":{"continue":%q},"items":[%s]}`, next, strings.Join(items[from:min(from+limit, len(items))], ","))
+	return Response{http.StatusOK, fmt.Sprintf(`{"metadata":{"continue":%q},"items":%s}`, next, toJSON(items))}
 }
 
-func readiness(ready bool) string {
-	return fmt.Sprintf(`"status":{"conditions":[{"type":"Ready","status":%q}]}`, map[bool]string{true: "True", false: "False"}[ready])
-}
-
-func (c *Cluster) kubelet(name string) string {
-	return fmt.Sprintf(`{"metadata":{"name":%q,"creationTimestamp":%s},%s}`, name, toJSON(c.Kubelets[name].Created), readiness(c.Kubelets[name].Ready))
-}
-
-func (c *Cluster) pod(p *Pod) string {
-	var owners, volumes string
-	if p.Owner != "" {
-		owners = fmt.Sprintf(`{"kind":%q,"uid":%q,"controller":true}`, p.Kind, p.Owner)
+// selects takes terms of the forms NAME, NAME=VALUE and NAME!=VALUE.
+func selects(selector string, value func(name string) string) bool {
+	for term := range strings.FieldsFuncSeq(selector, func(r rune) bool { return r == ',' }) {
+		name, wanted, compares := strings.Cut(term, "=")
+		name, negated := strings.CutSuffix(name, "!")
+		if compares && (value(name) == wanted) == negated || !compares && value(name) == "" {
+			return false
+		}
 	}
-	if !p.Tokenless {
-		volumes = `{"projected":{"sources":[{"serviceAccountToken":{}}]}}`
-	}
-	return fmt.Sprintf(`{"metadata":{"namespace":"default","name":%q,"creationTimestamp":%s,"ownerReferences":[%s]},"spec":{"nodeName":"any","volumes":[%s]},%s}`,
-		p.Name, toJSON(p.Created), owners, volumes, readiness(c.Ready(p)))
+	return true
 }
-
-func (c *Cluster) evict(name string) (status int, answer string) {
-	at := slices.IndexFunc(c.Pods, func(p *Pod) bool { return p.Name == name })
-	if at < 0 {
-		return 404, "{}"
-	}
-	p := c.Pods[at]
-	if p.Budget != "" {
-		return 429, fmt.Sprintf(`{"message":"Cannot evict pod.","details":{"causes":[{"message":"The disruption budget %s needs more healthy pods"}]}}`, p.Budget)
-	}
-	c.made++
-	p.Name, p.Created, p.ReadyAt = fmt.Sprintf("%s-new-%d", p.Owner, c.made), c.now, c.now.Add(p.Startup)
-	return 201, "{}"
-}
-
-// Ready reports whether a pod has started up. Intercept may call it.
-func (c *Cluster) Ready(p *Pod) bool { return !c.now.Before(p.ReadyAt) }

@@ -24,6 +24,7 @@ type Host struct {
 	frozen atomic.Bool
 	live   sync.Map
 	stop   func()
+	fleet  *server
 }
 
 // behind puts a server behind a relay, which is where faults happen.

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -35,7 +36,9 @@ const lingering = 5 * time.Second
 
 type server struct {
 	config *ssh.ServerConfig
-	handle handler
+	// rekeyed holds, by host, the configurations that have other host keys.
+	rekeyed sync.Map
+	handle  handler
 	// forward connects a channel to an address, or returns nil if that cannot be reached.
 	forward func(ctx context.Context, address string) net.Conn
 }
@@ -82,7 +85,7 @@ func InProcess(t testing.TB, s Settings) *Host {
 }
 
 // Fleet is a bastion, behind which every address is a node that has the same Settings. No packet
-// goes to those addresses and no script runs: nodes answers each. names has the name of the
+// goes to those addresses: nodes answers each script. names has the name of the
 // node at each host, if that is not the host itself; the bastion's own is under "".
 func Fleet(t testing.TB, s Settings, nodes rollout.Transport, names map[string]string) *Host {
 	t.Helper()
@@ -95,7 +98,16 @@ func Fleet(t testing.TB, s Settings, nodes rollout.Transport, names map[string]s
 		go server.serve(ctx, far, host)
 		return near
 	}
-	return behind(t, func(conn *net.TCPConn) { server.serve(t.Context(), conn, "") })
+	bastion := behind(t, func(conn *net.TCPConn) { server.serve(t.Context(), conn, "") })
+	bastion.fleet = server
+	return bastion
+}
+
+// SetHostKey has the node at a host behind a Fleet's bastion show another key, as a reinstalled one does.
+func (h *Host) SetHostKey(host string, key Key) {
+	config := &ssh.ServerConfig{PublicKeyCallback: h.fleet.config.PublicKeyCallback}
+	config.AddHostKey(key.Signer)
+	h.fleet.rekeyed.Store(host, config)
 }
 
 // answer does what sh would do with the input of a remote.Exchange.
@@ -121,7 +133,9 @@ func answer(ctx context.Context, session command, nodes rollout.Transport, targe
 
 func (s *server) serve(ctx context.Context, conn net.Conn, host string) {
 	defer func() { _ = conn.Close() }()
-	_, channels, requests, err := ssh.NewServerConn(conn, s.config)
+	stored, _ := s.rekeyed.Load(host)
+	own, _ := stored.(*ssh.ServerConfig)
+	_, channels, requests, err := ssh.NewServerConn(conn, cmp.Or(own, s.config))
 	if err != nil {
 		return
 	}

@@ -1,4 +1,4 @@
-package fakenodes
+package fakecluster
 
 import (
 	"crypto/sha256"
@@ -23,7 +23,7 @@ const (
 
 // leadingController keeps its lease for as long as it works.
 func (c *Cluster) leadingController() *process {
-	if c.leader.works() == nil && slices.Contains(c.machines(), c.leader.node) {
+	if c.leader.works() == nil && c.leader.node.isUp() {
 		return c.leader
 	}
 	// One that has just started finds the lease taken by one that was waiting for it.

@@ -1,4 +1,4 @@
-package fakenodes
+package fakecluster
 
 import (
 	"bufio"

@@ -1,4 +1,4 @@
-package fakenodes
+package fakecluster
 
 import (
 	"cmp"
@@ -49,7 +49,7 @@ func (n *Node) startMember(dataDir string) error {
 
 // process is nil unless the member runs.
 func (m *Member) process() *process {
-	if m.host == nil || !slices.Contains(m.host.cluster.machines(), m.host) || !m.host.processes[etcd].runs() {
+	if m.host == nil || !m.host.isUp() || !m.host.processes[etcd].runs() {
 		return nil
 	}
 	return m.host.processes[etcd]

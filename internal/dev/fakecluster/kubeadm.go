@@ -1,4 +1,4 @@
-package fakenodes
+package fakecluster
 
 import (
 	"cmp"
@@ -148,7 +148,7 @@ func (n *Node) join(node nodeConfiguration) error {
 		return errors.New("gave up waiting for an API server")
 	}
 	name := cmp.Or(node.NodeRegistration.Name, n.Name)
-	if strings.Contains(c.Get(nodePath(name)).Text("status", "conditions"), "True") {
+	if c.objects[nodePath(name)] != nil && strings.Contains(c.Get(nodePath(name)).Text("status", "conditions"), "True") {
 		return fmt.Errorf("a Node with name %q and status Ready already exists in the cluster", name)
 	}
 	if node.ControlPlane != nil {

@@ -1,11 +1,11 @@
-// Package fakenodes is a cluster whose machines are directories, on which a rollout's real scripts
+// Package fakecluster is a cluster whose machines are directories, on which a rollout's real scripts
 // run with the real sh. It models what a machine does, and knows nothing of the scripts but their
 // first line: components load their files and fail on bad ones, etcd needs a quorum, and every
 // request is judged as TLS would judge it. No packet is sent and no process is signalled.
 //
 // Start with New, add a Machine for each node and Boot it, and give Env to a rollout. Works then
 // says whether the cluster still serves, and Events what was done to it.
-package fakenodes
+package fakecluster
 
 import (
 	"cmp"
@@ -39,7 +39,7 @@ type Cluster struct {
 	// Intercept sees each script first, and may answer in the node's place.
 	Intercept func(n *Node, script Script) (*rollout.Result, error)
 	// InterceptAnswer sees what a script has left behind, and may change it, or lose it with an error.
-	InterceptAnswer func(script Script, result *rollout.Result) error
+	InterceptAnswer func(n *Node, script Script, result *rollout.Result) error
 	// InterceptAPI sees each request for which an API server needs a user, and may answer in its place.
 	InterceptAPI func(request Request) *Response
 	// Balancer lists each HOST:PORT that leads to an API server. The founding adds its endpoint.
@@ -167,7 +167,7 @@ func (c *Cluster) Run(ctx context.Context, target rollout.Target, text string) (
 	}
 	answer, err := n.run(ctx, script)
 	if err == nil && c.InterceptAnswer != nil {
-		n.locked(func() { err = c.InterceptAnswer(script, &answer) })
+		n.locked(func() { err = c.InterceptAnswer(n, script, &answer) })
 	}
 	return answer, err
 }
@@ -190,11 +190,21 @@ func (c *Cluster) admit(name string, script Script) (*Node, *rollout.Result, err
 // machines lists the nodes that are up, in the order of their names.
 func (c *Cluster) machines() (up []*Node) {
 	for _, name := range slices.Sorted(maps.Keys(c.Nodes)) {
-		if n := c.Nodes[name]; !n.Down && !slices.Contains(up, n) {
+		if n := c.Nodes[name]; !n.Down {
 			up = append(up, n)
 		}
 	}
 	return up
+}
+
+// isUp is false of a machine that is switched off, or that another has replaced.
+func (n *Node) isUp() bool {
+	for _, other := range n.cluster.Nodes {
+		if other == n {
+			return !n.Down
+		}
+	}
+	return false
 }
 
 // Works lists every component, on a node that is up, that does not run or cannot do its job.
