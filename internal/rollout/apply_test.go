@@ -209,7 +209,7 @@ func TestDriftIsFoundAndPutRight(t *testing.T) {
 	t.Parallel()
 	w := settled(t, 1, 3)
 	w.options.DetectDrift = true
-	fixture.Equal(t, "the plan without drift", w.preview(), rollout.Plan{})
+	checkIdle(t, w.preview())
 	w.Nodes["w-1"].Remove(pkiDir + "kubelet.crt")
 	w.Nodes["w-3"].Down = true
 	plan := w.preview()

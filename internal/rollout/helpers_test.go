@@ -178,9 +178,7 @@ func (w *world) apply() (warnings string) {
 	w.t.Helper()
 	warnings, err := w.try(w.t.Context())
 	fixture.OK(w.t, err)
-	if plan := w.plan(); !plan.Idle() {
-		w.t.Fatalf("the plan after an apply is %+v, want an idle one", plan)
-	}
+	checkIdle(w.t, w.plan())
 	fixture.OK(w.t, w.Works())
 	for name, wanted := range w.output().Nodes {
 		n := w.Nodes[name]
@@ -192,6 +190,13 @@ func (w *world) apply() (warnings string) {
 		}
 	}
 	return warnings
+}
+
+func checkIdle(t *testing.T, plan rollout.Plan) {
+	t.Helper()
+	if !plan.Idle() || plan.Summary != "" || plan.Warnings != nil {
+		t.Fatalf("the plan is %+v, want an idle one that says nothing", plan)
+	}
 }
 
 func (w *world) fails(phrases ...string) string {

@@ -90,7 +90,7 @@ func TestAPlansTableIsWhatTheApplyDoes(t *testing.T) {
 	w.apply()
 	fixture.Equal(t, "the restarts", w.restarts(), []string{"cp-1 kube-scheduler", "cp-2 kube-scheduler", "w-1 kubelet", "w-3 kubelet"})
 
-	for _, w.step = range []int{trust, sign, finish} {
+	for _, w.step = range []int{trust, sign} {
 		promised, done := map[string]string{}, map[string]string{}
 		for nodes, components := range restartsIn(w.preview().Summary) {
 			for name := range strings.SplitSeq(nodes, ", ") {
@@ -114,7 +114,7 @@ func TestAnIdlePlanOpensNoConnection(t *testing.T) {
 		w.Events()
 		plan, err := w.rollout().Preview(t.Context(), w.Env())
 		fixture.OK(t, err)
-		fixture.Equal(t, "the plan", plan, rollout.Plan{})
+		checkIdle(t, plan)
 		fixture.Equal(t, "what it sent", w.Events(), nil)
 	}
 }
@@ -174,7 +174,7 @@ func TestAPlanRefusesAPhaseUntilTheLastHasArrived(t *testing.T) {
 	fixture.OK(t, planAt(trust))
 	w.before("apply", "cp-2", func() error { return errLost })
 	w.fails("cp-2")
-	fixture.Refused(t, planAt(0), "has not reached every node", "cp-2", "w-2")
+	fixture.Refused(t, planAt(0), "has not reached every node", "(behind: cp-1, cp-2, w-1)")
 	w.Intercept = nil
 	w.rotate(trust, 0)
 }

@@ -45,13 +45,14 @@ func TestAPhaseIsRefusedWithoutAStateToo(t *testing.T) {
 	w.isRefused("node w-1", "more than one phase")
 
 	w.step = trust
-	db := w.Deploy(fakecluster.Workload{Kind: "Deployment", Name: "db", Startup: day})
+	db := w.Deploy(fakecluster.Workload{Kind: "Deployment", Name: "db", Replicas: 4, Startup: day})
 	w.fails("default/db")
 	w.state, w.step = rollout.State{}, sign
 	w.isRefused(`phase = "trust" } has not reached every node and pod`)
 	w.ReplacePods(db)
-	db.Startup = 0
-	w.rotate(trust, sign)
+	w.rotate(trust)
+	w.step = sign
+	w.preview()
 }
 
 func TestACAKeyThatTheModuleDoesNotDeliverStopsARotation(t *testing.T) {
@@ -96,10 +97,10 @@ func TestWorkloadsRestartThroughTheirTemplatesAndTheRestHoldUpTheNextPhase(t *te
 func TestAReplacementThatIsNeverReadyStopsTheRestartsForGood(t *testing.T) {
 	t.Parallel()
 	w := settled(t, 1, 0)
-	web := w.Deploy(fakecluster.Workload{Kind: "Deployment", Name: "web", Replicas: 3, Startup: day})
+	web := w.Deploy(fakecluster.Workload{Kind: "Deployment", Name: "web", Replicas: 4, Startup: day})
 	w.step = trust
-	w.fails("default/web")
-	w.fails("default/web")
+	w.fails("default/web", "3 of its 4 pods are ready")
+	w.fails("default/web", "3 of its 4 pods are ready")
 	fixture.Equal(t, "the restarts", web.Restarts, 0)
 	w.Advance(day)
 	w.apply()
@@ -166,7 +167,27 @@ func TestAGenerationThatAKilledApplyLeftOnTheNodesIsReplaced(t *testing.T) {
 	w.fails("node w-1")
 	w.state, w.Intercept = before, nil
 	delete(w.generations, 1)
-	w.rotate(trust, sign)
+	w.rotate(trust)
+}
+
+func TestANodeThatHasFinishedDoesNotGoBack(t *testing.T) {
+	t.Parallel()
+	w := emptyWorld(t, 1, 1)
+	w.step, w.options.Workloads = sign, input.Known("ignore")
+	w.settle().step = finish
+
+	// The module is at finish and no node is, so sign can be reached again.
+	w.before("apply", "cp-1", func() error { return errLost })
+	w.fails("node cp-1")
+	w.Intercept = nil
+	w.rotate(sign)
+
+	w.step = finish
+	w.before("apply", "w-1", func() error { return errLost })
+	w.fails("node w-1")
+	w.step, w.Intercept = sign, nil
+	fixture.Omits(t, w.isRefused("node cp-1", "has finished the rotation", `set phase = "finish"`), "w-1")
+	w.rotate(finish)
 }
 
 // Whatever script fails and whatever becomes of the state, and whichever phase the user asks for

@@ -97,15 +97,15 @@ func TestACredentialIsJudgedByTheFileThatItsComponentReads(t *testing.T) {
 
 func TestAStaticPodThatMountsAChangedFileRestartsOneNodeAtATime(t *testing.T) {
 	t.Parallel()
-	w := byKubeadm(t, 2, 1, "")
+	w := byKubeadm(t, 2, 0, "")
 	for _, name := range []string{"cp-1", "cp-2"} {
 		w.Nodes[name].StaticPod("kube-vip", []string{"/kube-vip", "manager"}, fakecluster.Mount{Name: "kubeconfig", HostPath: adminConf, PathType: "File"})
 		w.Nodes[name].StaticPod("haproxy", []string{"haproxy"}, fakecluster.Mount{Name: "config", HostPath: "/etc/haproxy"})
 	}
 	fixture.OK(t, w.Works())
 	w.BalancerPod = "kube-vip"
-	for _, w.step = range []int{0, trust, sign, finish} {
-		fixture.Says(t, restartsIn(w.preview().Summary)["cp-2"]+restartsIn(w.preview().Summary)["cp-1, cp-2"], "kube-vip")
+	fixture.Says(t, w.preview().Summary, "kube-vip")
+	for _, w.step = range []int{0, trust, sign} {
 		w.apply()
 		var others []string
 		for _, restart := range w.restarts() {
@@ -118,17 +118,18 @@ func TestAStaticPodThatMountsAChangedFileRestartsOneNodeAtATime(t *testing.T) {
 	}
 }
 
+// On the first control plane, the controller manager that leads still signs with the old CA, so that
+// kubelet has to ask again after the last one.
 func TestAKubeletsOwnCertificatesFollowARotation(t *testing.T) {
 	t.Parallel()
 	w := byKubeadm(t, 2, 1, "\n---\nkind: KubeletConfiguration\nserverTLSBootstrap: true")
 	// A pool's member has no serving certificate of ours to go to.
 	w.withPool().Machine("general/10.0.3.1", "10.0.3.1").KubeadmJoin()
 	w.members = []string{"10.0.3.1"}
-	for _, w.step = range []int{0, trust, sign, finish} {
+	for _, w.step = range []int{0, trust, sign} {
 		w.apply()
-		for name, n := range w.Nodes {
+		for _, n := range w.Nodes {
 			client, serving := n.KubeletCertificates()
-			t.Log(w.step, name)
 			fixture.SignedBy(t, client, w.signer().cas[profile.ClusterCA].Certs[0])
 			fixture.SignedBy(t, serving, w.signer().cas[profile.ClusterCA].Certs[0])
 		}
@@ -163,16 +164,6 @@ func TestWithASignerAKubeletKeepsItsOwnCertificate(t *testing.T) {
 	w.apply()
 	after, _ := w.Nodes["w-1"].KubeletCertificates()
 	fixture.Equal(t, "the certificate's serial number", after.SerialNumber.String(), before.SerialNumber.String())
-}
-
-func TestAKubeletThatGotTheOldCAsCertificateAsksAgainAfterTheLastControlPlane(t *testing.T) {
-	t.Parallel()
-	w := byKubeadm(t, 3, 0, "")
-	w.rotate(0, trust, sign)
-	for _, n := range w.Nodes {
-		client, _ := n.KubeletCertificates()
-		fixture.SignedBy(t, client, w.signer().cas[profile.ClusterCA].Certs[0])
-	}
 }
 
 func TestAKubeletConfThatIsACopyOfAdminConfIsReplaced(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 )
 
 const (
@@ -208,9 +209,10 @@ func (p *process) log(text string) {
 	for line := range strings.Lines(text + "\n") {
 		log += n.cluster.Now().Format("2006-01-02T15:04:05.000000000Z") + " stderr F " + line
 	}
-	// With the real time, by which `ls -t` tells the newest.
-	must(os.MkdirAll(path.Dir(n.Root+file), 0o755))
-	must(os.WriteFile(n.Root+file, []byte(log), 0o640))
+	n.WriteWithMode(file, log, 0o640)
+	// A script finds the newest log by its time, and here many are written in one second.
+	written := n.cluster.Now().Add(time.Duration(n.cluster.next()))
+	must(os.Chtimes(n.Root+file, written, written))
 }
 
 // Restart ends a component's process, which is then started again. Events does not list it.

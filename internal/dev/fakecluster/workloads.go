@@ -16,7 +16,7 @@ type Workload struct {
 	// Namespace is default, and Replicas 1, unless set.
 	Namespace string
 	Replicas  int
-	// Startup is how long new pods take to be ready. The old ones stay until then.
+	// Startup is how long new pods take to be ready. Three quarters of the old ones serve until then.
 	Startup time.Duration
 	// Tokenless pods have no token, and EmptyDir ones have data to lose.
 	Tokenless, EmptyDir bool
@@ -28,8 +28,8 @@ type Workload struct {
 	pods      []string
 }
 
-// Restarting reports whether its template has changed and its new pods are not ready yet.
-func (w *Workload) Restarting() bool { return !w.changedAt.IsZero() }
+// restarting reports whether its template has changed and its new pods are not ready yet.
+func (w *Workload) restarting() bool { return !w.changedAt.IsZero() }
 
 func (w *Workload) path(kind, name string) string {
 	return fmt.Sprintf("/apis/apps/v1/namespaces/%s/%ss/%s", w.Namespace, strings.ToLower(kind), name)
@@ -86,7 +86,7 @@ func (c *Cluster) ReplacePods(w *Workload) {
 		owners = "[]"
 	case "Deployment":
 		set := w.path("ReplicaSet", revision)
-		c.Put(set, `{"metadata": {"ownerReferences": `+owners+`}}`)
+		c.Put(set, fmt.Sprintf(`{"metadata": {"ownerReferences": %s, "labels": {"app": %q}}}`, owners, w.Name))
 		owners = ownedBy("ReplicaSet", revision, c.objects[set].Text("metadata", "uid"))
 	}
 	for i := range w.Replicas {
@@ -114,20 +114,20 @@ func (c *Cluster) updateWorkloads() {
 		if object == nil {
 			continue
 		}
-		if object.Text("spec", "template") != w.template && !w.Restarting() {
+		if object.Text("spec", "template") != w.template && !w.restarting() {
 			w.changedAt = c.Now()
 		}
-		if w.Restarting() && !c.Now().Before(w.changedAt.Add(w.Startup)) {
+		if w.restarting() && !c.Now().Before(w.changedAt.Add(w.Startup)) {
 			c.ReplacePods(w)
 		}
-		updated, current := w.Replicas, "new"
-		if w.Restarting() {
-			updated, current = 0, "old"
+		updated, available, current := w.Replicas, w.Replicas, "new"
+		if w.restarting() {
+			updated, available, current = 0, w.Replicas-w.Replicas/4, "old"
 		}
 		c.Patch(w.path(w.Kind, w.Name), fmt.Sprintf(`{"status": {
 			"observedGeneration": %s, "currentRevision": %q, "updateRevision": "new", "updatedReplicas": %d, "updatedNumberScheduled": %[3]d,
-			"replicas": %d, "readyReplicas": %[4]d, "availableReplicas": %[4]d,
-			"desiredNumberScheduled": %[4]d, "currentNumberScheduled": %[4]d, "numberReady": %[4]d, "numberAvailable": %[4]d
-		}}`, object.Text("metadata", "generation"), current, updated, w.Replicas))
+			"replicas": %d, "readyReplicas": %d, "availableReplicas": %[5]d,
+			"desiredNumberScheduled": %[4]d, "currentNumberScheduled": %[4]d, "numberReady": %[5]d, "numberAvailable": %[5]d
+		}}`, object.Text("metadata", "generation"), current, updated, w.Replicas, available))
 	}
 }
