@@ -100,7 +100,7 @@ func TestKubeadmsConfigurationKeepsWhatIsNotOurs(t *testing.T) {
 		},
 		"v1beta3, founded without the key": {
 			head + "apiVersion: kubeadm.k8s.io/v1beta3\ncontrollerManager:\n  extraArgs:\n    cluster-signing-key-file: \"\"\n",
-			head + "apiVersion: kubeadm.k8s.io/v1beta3\ncontrollerManager:\n  extraArgs:\n    cluster-signing-key-file: \"/etc/kubernetes/pki/ca.key\"\n    cluster-signing-cert-file: /etc/kubernetes/pki/ca-signing.crt\n" + names,
+			head + "apiVersion: kubeadm.k8s.io/v1beta3\ncontrollerManager:\n  extraArgs:\n    cluster-signing-cert-file: /etc/kubernetes/pki/ca-signing.crt\n    cluster-signing-key-file: /etc/kubernetes/pki/ca.key\n" + names,
 		},
 		"a signer of the user's": {
 			head + names + "controllerManager: {extraArgs: [{name: cluster-signing-cert-file, value: /own.crt}]}\n",

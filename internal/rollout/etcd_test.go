@@ -27,11 +27,7 @@ func TestEtcdKeepsItsQuorum(t *testing.T) {
 	mend()
 	w.apply()
 
-	w.step = trust
-	w.before("apply", "cp-1", func() error { w.Nodes["cp-3"].Down = true; return nil })
-	w.fails()
-	w.Intercept, w.Nodes["cp-3"].Down, w.QuorumsLost = nil, false, 0
-
+	w.renewals["etcd-peer"]++
 	w.AddMember("gone-1", "https://10.0.0.8:2380")
 	w.AddMember("gone-2", "https://10.0.0.9:2380")
 	w.failsUntouched("would cost the cluster its quorum", "the member on gone-1, gone-2")

@@ -154,7 +154,7 @@ func TestAPlanRefusesBadInput(t *testing.T) {
 
 func TestAPlanRefusesAPhaseUntilTheLastHasArrived(t *testing.T) {
 	t.Parallel()
-	w := settled(t, 2, 2)
+	w := settled(t, 2, 1)
 	planAt := func(step int) error {
 		w.step = step
 		_, err := w.rollout().Plan()
