@@ -189,7 +189,7 @@ func TestAFirstApplyThatFailsKeepsItsHostKeysForTheNext(t *testing.T) {
 		fixture.Says(t, fails(t, c, "apply -auto-approve", "node cp-1", "host key"), "tainted")
 		fixture.Omits(t, strings.Join(s.Events(), "\n"), "cp-1", "apply")
 		// That failure must not lose them either.
-		fails(t, c, "apply -auto-approve -refresh=false", "node cp-1", "host key")
+		fails(t, c, "apply -auto-approve", "node cp-1", "host key")
 
 		s.bastion.SetHostKey("192.0.2.11", s.hostKey)
 		c.Apply()

@@ -51,6 +51,12 @@ func recall(ctx context.Context, private privateState, r *report) (memory rollou
 	return memory
 }
 
+func (memory rolloutMemory) store(ctx context.Context, private privateState, r *report) {
+	value, err := json.Marshal(memory)
+	r.checkBlamed(err)
+	r.Append(private.SetKey(ctx, rolloutMemoryKey, value)...)
+}
+
 func (rolloutResource) Metadata(_ context.Context, _ resource.MetadataRequest, resp *resource.MetadataResponse) {
 	resp.TypeName = typePrefix + "rollout"
 }
@@ -95,7 +101,11 @@ func (res rolloutResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 		return
 	}
 	if req.State.Raw.IsNull() {
-		last = res.firstTry.recall(m)
+		// The deletion of a tainted rollout is given this plan's private state, and not its own.
+		if last = res.firstTry.recall(m); len(last.Pins) > 0 {
+			last.Bastion = m.bastionHost()
+			last.store(ctx, resp.Private, &r)
+		}
 	}
 	if m.Cluster.IsNull() {
 		r.AddWarning("The rollout is paused", "ignore_changes covers cluster, so no node gets any change and nothing guards the next phase of a rotation. Remove it to go on.")
@@ -239,9 +249,7 @@ func (res rolloutResource) apply(ctx context.Context, plan tfsdk.Plan, config tf
 	if failure != nil && !state.Raw.IsNull() {
 		r.Append(state.GetAttribute(ctx, path.Root("finished_at"), &finishedAt)...)
 	}
-	memory, err := json.Marshal(rolloutMemory{State: outcome.State, Pins: way.pins(), Triggers: entries(m.Triggers), Bastion: m.bastionHost()})
-	r.checkBlamed(err)
-	r.Append(private.SetKey(ctx, rolloutMemoryKey, memory)...)
+	rolloutMemory{State: outcome.State, Pins: way.pins(), Triggers: entries(m.Triggers), Bastion: m.bastionHost()}.store(ctx, private, r)
 	state.Raw = plan.Raw
 	r.Append(state.SetAttribute(ctx, path.Root("nodes"), deliveredNodes(outcome.State))...)
 	r.Append(state.SetAttribute(ctx, path.Root("finished_at"), finishedAt)...)
