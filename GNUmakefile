@@ -53,7 +53,7 @@ lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 lint: ## Lint the Go code, the workflows, the scripts and the examples
 	linter=$$($(TOOLS) golangci-lint) && for module in $(MODULES); do (cd $$module && "$$linter" run --build-tags=load,nodes,controllers) || exit; done
 	linter=$$($(TOOLS) actionlint) && "$$linter"
-	linter=$$($(TOOLS) shellcheck) && "$$linter" .ci/run internal/dev/lab/scripts/*.sh internal/kubeadm/script/*.sh examples/*/*.sh \
+	linter=$$($(TOOLS) shellcheck) && "$$linter" .ci/run internal/dev/lab/scripts/*.sh internal/dev/fakecluster/*.sh internal/kubeadm/script/*.sh examples/*/*.sh \
 		&& cd internal/node/shell && "$$linter" --external-sources --check-sourced apply.sh join.sh lease.sh observe.sh renew.sh request.sh
 	terraform=$$($(TOOLS) terraform) && TF_CLI_CONFIG_FILE=/dev/null "$$terraform" fmt -check -diff -recursive examples internal
 

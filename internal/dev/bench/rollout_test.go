@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -110,11 +111,13 @@ func BenchmarkRollout(b *testing.B) {
 	defer stop()
 	fixture.OK(b, err)
 	fixture.OK(b, w.Write("main.tf", tfrun.Requirements+fmt.Sprintf(fleetConfig, checkout.Module(), fleetSize)))
-	run := func(command string) { fixture.Must(w.Run(b.Context(), strings.Fields(command)...)) }
+	run := func(command string) string { return fixture.Must(w.Run(b.Context(), strings.Fields(command)...)) }
 	run("init")
 	fixture.OK(b, w.Write("files.tf", "output \"files\" {\n  value = module.cluster.files\n  sensitive = true\n}\n"))
 	run("apply -auto-approve -target=module.cluster -var=changed=0 -var=parallel=50")
-	nodes.boot(fixture.Must(tfrun.Output[map[string]map[string]string](w, "files")))
+	var files map[string]map[string]string
+	fixture.OK(b, json.Unmarshal([]byte(run("output -json files")), &files))
+	nodes.boot(files)
 	fixture.OK(b, w.Write("files.tf", ""))
 	// This rehearsal has the nodes work out their answers.
 	run("apply -auto-approve -var=changed=0 -var=parallel=10")
