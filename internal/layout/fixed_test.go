@@ -98,7 +98,7 @@ func TestWhatNoFileCarriesIsNoted(t *testing.T) {
 	to := fixed{Issuer: input.Known("https://b"), OtherIssuers: []string{"https://a"}, Founding: map[string]string{"kube_proxy_configuration": "2"}}
 	fixture.Equal(t, "changes", to.Changes(from), nil)
 	notes := strings.Join(to.Notes(from), "\n")
-	fixture.Says(t, notes, "k8spki_rollout sets them", "reads kubelet_configuration")
-	fixture.Omits(t, notes, "reads kube_proxy_configuration")
+	fixture.Says(t, notes, "k8spki_rollout sets them", "brings kubelet_configuration")
+	fixture.Omits(t, notes, "kube_proxy_configuration")
 	fixture.Equal(t, "notes on the same", to.Notes(to), nil)
 }

@@ -56,7 +56,7 @@ func TestRolloutBringsSettingsToARunningCluster(t *testing.T) {
 		before := r.node("cp-1").Run("cat " + manifest)
 		r.rollout["timeout"] = `"4m"` // of which a component gets a third
 		r.fails(arguments{"cluster_configuration": apiServer(`{ name = "enable-admission-plugins", value = "NodeRestriction,NoSuchPlugin" }`, "")},
-			"node cp-1", "--enable-admission-plugins", `"NoSuchPlugin" is unknown`)
+			"node cp-1", "--enable-admission-plugins", `NoSuchPlugin\" is unknown`)
 		delete(r.rollout, "timeout")
 		fixture.Equal(t, "the manifest", r.node("cp-1").Run("cat "+manifest), before)
 		fixture.Omits(t, get("configmap", "kubeadm-config", "--namespace=kube-system", "--output=yaml"), "NoSuchPlugin")
