@@ -50,7 +50,7 @@ func (r *run) beginSettings(ctx context.Context) error {
 // publishSettings has edit bring some components' settings to their ConfigMap. The record names a setting
 // from before it is set until after it has gone, so that an apply may end anywhere.
 func (r *run) publishSettings(ctx context.Context, edit func(kubeadm.Named, kubeadm.Names) error, components ...layout.Component) error {
-	if !r.clusterSettingsChange() || r.settingsFailure() != nil {
+	if goesOn := r.settingsFailure() == nil; !goesOn || !r.clusterSettingsChange() {
 		return nil
 	}
 	write := func(have, want kubeadm.Names) error {
@@ -145,7 +145,7 @@ func setItems[V any](d *yamldoc.Document, path []string, named []V, before []str
 	others := filter(have, func(item V) bool {
 		return !slices.Contains(before, nameOf(item)) && !slices.ContainsFunc(named, func(want V) bool { return nameOf(want) == nameOf(item) || clash(item, want) })
 	})
-	switch all := append(others, named...); {
+	switch all := slices.Concat(others, named); {
 	case len(named) == 0 && len(others) == len(have):
 	case len(all) == 0:
 		d.Remove(path...)
