@@ -46,6 +46,8 @@ type module struct {
 	pools          map[string]token.Bootstrap
 	extraFiles     map[string]string
 	olderTokenKeys []string
+	// tellsSettings is false for a module whose output has none, as the released ones.
+	tellsSettings bool
 	// renewals counts those of a node's credentials, of a profile, or under "" of everything.
 	renewals map[string]int
 
@@ -234,6 +236,9 @@ func (m *module) output() rollout.Cluster {
 		CAKeys: m.settings.DeliverCAKeys || m.settings.IssueOnNode, IssueOnNode: m.settings.IssueOnNode, ExternalEtcd: c.ExternalEtcd,
 		Layout: m.settings.Layout, IssuerFlags: input.Known(files.IssuerFlags.Texts()), InitNode: m.settings.InitNode,
 		Nodes: map[string]rollout.Node{}, Pools: map[string]rollout.Pool{},
+	}
+	if m.tellsSettings {
+		out.Settings = files.Running
 	}
 	for _, key := range m.tokenKeys() {
 		out.AccountKeyIDs.Value = append(out.AccountKeyIDs.Value, change.KeyID(fixture.Must(pki.ParsePublicKey(key))))
