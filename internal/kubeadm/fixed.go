@@ -72,6 +72,8 @@ func WhyInputIsFixed(name string) string {
 		userRegistration:     "A node reads it only when it joins, so it reaches new nodes alone",
 		userCluster: "kubeadm reads it only when it founds, joins or upgrades. Make the same change in the ConfigMap kubeadm-config, " +
 			"and run `kubeadm upgrade`; etcd's data has to be moved by hand",
+		"addresses": "The certificates get a new first address, but the kubelet, the API server and etcd keep the one with which the node joined. " +
+			"Replace the machine, and give it a new entry in triggers",
 		"format": userData, "platform": userData, "base_config": userData,
 	}[variable]
 }

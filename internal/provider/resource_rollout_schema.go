@@ -90,7 +90,7 @@ func clusterAttributes() attributes {
 		"issue_on_node":   truth("Whether kubeadm issues the control planes' certificates."),
 		"issuer_flags":    texts("The API servers' flags about their tokens' issuers, as `NAME=VALUE`."),
 		"settings":        named("The `running_settings` of the function `kubeadm_files`. Without them, the nodes' settings are left alone."),
-		"first_boot":      named("The inputs that only shape user-data, or their digests, so that a plan can say that a change reaches no running node."),
+		"first_boot":      named("The inputs that only a new machine takes, or their digests, so that a plan can say that a change reaches no running node."),
 		"external_etcd":   truth("Whether etcd runs elsewhere than on the control planes."),
 		"layout":          writeOnlyText("The installer: `kubeadm` or `kubespray`."),
 		"init_node":       writeOnlyText("The control plane that may found the cluster."),

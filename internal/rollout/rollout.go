@@ -75,7 +75,7 @@ type Cluster struct {
 	IssuerFlags input.Maybe[[]string]
 	// Settings are what the module names for the components and the Nodes. Nil leaves them alone.
 	Settings input.Maybe[kubeadm.Settings]
-	// FirstBoot holds the inputs that only shape user-data: format, platform, and base_config.NAME for a node or a pool.
+	// FirstBoot holds the inputs that only a new machine takes: format, platform, base_config.NAME for a node or a pool, and addresses.NAME for a node's first.
 	FirstBoot Texts
 	// InitNode may found the cluster. It is empty once the cluster exists.
 	InitNode string

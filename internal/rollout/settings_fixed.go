@@ -11,9 +11,6 @@ import (
 
 // Some inputs reach no running cluster. The state has their digests, so that the plan which changes one can say so.
 
-// baseConfigPrefix comes before the name of a node or a pool.
-const baseConfigPrefix = "base_config."
-
 // fixedInputs holds their digests by name, and lacks those that are not set.
 func (g *goal) fixedInputs() map[string]input.Maybe[string] {
 	fixed := g.Settings.Value.Fixed()
@@ -52,15 +49,16 @@ func (r *run) warnOfFixedInputs() {
 	}
 	now, changed := r.fixedInputs(), map[string][]string{}
 	for _, name := range input.Set(slices.Concat(sortedKeys(now), sortedKeys(r.prior.Fixed))) {
-		variable, _, _ := strings.Cut(name, ".")
+		variable, owner, _ := strings.Cut(name, ".")
 		if now[name].Unknown || now[name].Value == r.prior.Fixed[name] || now[variable].Unknown {
 			continue
 		}
-		if owner, isBaseConfig := strings.CutPrefix(name, baseConfigPrefix); isBaseConfig {
+		// These belong to a node or a pool, and a new machine takes them.
+		if variable == "base_config" || variable == "addresses" {
 			if !slices.ContainsFunc(r.machines(), func(m *machine) bool { return m.settings.key == owner && !m.isNew }) {
 				continue
 			}
-			name = "base_config of " + owner
+			name = variable + " of " + owner
 		}
 		changed[variable] = append(changed[variable], name)
 	}

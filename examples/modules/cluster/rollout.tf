@@ -41,6 +41,7 @@ output "rollout" {
     first_boot = merge(
       { format = lower(trimspace(coalesce(var.format, "cloud-init"))), platform = var.platform },
       { for name, node in local.settings : "base_config.${name}" => sha256(node.base_config) if node.base_config != null },
+      { for name, node in local.cluster.nodes : "addresses.${name}" => node.address },
     )
 
     nodes = {
