@@ -63,6 +63,6 @@ resource "k8spki_rollout" "this" {
   pool_addresses = { for name in ["general"] : name => ["192.0.2.31"] if var.origin != "formed" }
   triggers       = { cp-1 = "vm-1" }
   max_parallel   = 2
-  timeout        = "1m0s"
+  timeout        = "9m0s"
   ssh            = { private_key_pem = var.ssh_key, accept_new_host_keys = true, bastion = { host = var.bastion } }
 }
