@@ -14,6 +14,7 @@ import (
 	"github.com/yuin/goldmark/extension"
 	source "github.com/yuin/goldmark/text"
 
+	"github.com/k8spki/terraform-provider-k8spki/internal/change"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/acctest"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/checkout"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/consumer"
@@ -100,6 +101,10 @@ func TestEverySnippetIsAnExampleOrAValidCommand(t *testing.T) {
 			case s.language == "yaml" && strings.Contains(text("examples/*/*.yaml"), s.text):
 			case s.language == "text" && strings.HasPrefix(page, "docs/functions/"): // a generated signature
 			case s.language == "hcl" && page == "docs/guides/key-stores.md": // package storetest gives these policies to Vault
+			case s.language == "text" && page == "docs/guides/rollout.md":
+				if printed := rolloutSamples(); !strings.Contains(printed, s.text) {
+					t.Errorf("%s shows:\n%s\nwant a part of:\n%s", page, s.text, printed)
+				}
 			default:
 				t.Errorf("%s has a snippet that nothing runs:\n%s", page, s.text)
 			}
@@ -110,6 +115,23 @@ func TestEverySnippetIsAnExampleOrAValidCommand(t *testing.T) {
 			}
 		}
 	}
+}
+
+// rolloutSamples are a plan's table and a refusal, as the rollout prints them.
+func rolloutSamples() string {
+	var (
+		rows     []change.Row
+		refusals change.Refusals
+	)
+	for _, name := range []string{"cp-1", "cp-2", "cp-3"} {
+		rows = append(rows, change.Row{Node: name, Changes: []change.Change{{What: "apiserver", Why: "SANs changed: + lb.example.com"}}})
+		refusals = append(refusals, change.Refusal{
+			Node: name, Cause: "kube-apiserver would lose the name 172.20.0.1, by which pods reach it", ID: change.NameKind.Of("172.20.0.1"),
+			Setting: change.Setting{Variable: "service_cidrs", Items: []string{"172.20.0.0/16"}},
+		})
+	}
+	rows = append(rows, change.Row{Node: "w-1", Changes: []change.Change{{What: "kubelet-server", Why: "renewed"}}, Restarts: []string{"kubelet"}})
+	return change.Table(rows) + "\n" + refusals.Error() + "\n"
 }
 
 const newRoots = "No running node will trust the new roots"

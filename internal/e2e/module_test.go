@@ -224,7 +224,7 @@ func TestEveryFormatFitsAWSAndArrivesWhole(t *testing.T) {
 			}
 		}
 	}
-	c.Config(cluster(arguments{"platform": `"aws"`, "control_planes": `{ cp-1 = { addresses = ["192.0.2.11"], extra_files = { "/big" = join("", [for i in range(250) : sha256(i)]) } } }`}))
+	c.Config(cluster(arguments{"platform": `"aws"`, "allow_layout_change": "true", "control_planes": `{ cp-1 = { addresses = ["192.0.2.11"], extra_files = { "/big" = join("", [for i in range(250) : sha256(i)]) } } }`}))
 	c.Refuses("over the limit of 16384 on aws", "shorten base_config and extra_files", "issue_on_node")
 }
 
