@@ -104,7 +104,7 @@ func (m *module) renewCA() {
 // issue keeps a credential until its names, its signer or its count of renewals change.
 func (m *module) issue(c *cluster.Cluster, name string, credential cluster.Credential) pki.Pair {
 	spec, ca := fixture.Must(c.Spec(credential)).Value, m.signer().cas[credential.Profile.Signer]
-	id := fmt.Sprint(name, credential.Profile.Name, spec, ca.Certs[0].SubjectKeyId, m.renewals[""], m.renewals[name], m.renewals[credential.Profile.Name])
+	id := fmt.Sprintln(name, credential.Profile.Name, spec, string(ca.Certs[0].SubjectKeyId), m.renewals[""], m.renewals[name], m.renewals[credential.Profile.Name])
 	if _, found := m.issued[id]; !found {
 		key := fixture.Key()
 		cert := fixture.Must(ca.Issuer().Issue(pki.Order{Spec: spec, Key: key, Now: m.now(), Life: renewal.Year}))

@@ -54,7 +54,7 @@ var filesOf = map[string]fileFlags{
 func (p *process) load() error {
 	for _, bad := range p.node.cluster.BadFlags {
 		if at := slices.IndexFunc(p.args, func(arg string) bool { return strings.HasPrefix(arg, bad) }); at >= 0 {
-			return fmt.Errorf("Error: unknown flag: %s", p.args[at]) //nolint:staticcheck // as the components write it
+			return fmt.Errorf("unknown flag: %s", p.args[at])
 		}
 	}
 	reads, known := filesOf[p.program()]

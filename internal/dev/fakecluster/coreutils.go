@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -20,7 +21,7 @@ func fileCommand(program string, args []string) (out output, known bool) {
 	}
 	err := errors.ErrUnsupported
 	switch {
-	case !strings.Contains(" chmod cp ln mv readlink rm ", " "+program+" "):
+	case !slices.Contains([]string{"chmod", "cp", "ln", "mv", "readlink", "rm"}, program):
 		return output{}, false
 	case len(args) == 0 || !filepath.IsAbs(args[len(args)-1]):
 	case command == "readlink" && len(args) == 1:

@@ -47,7 +47,7 @@ func (e *connectionError) Error() string { return e.text }
 // listener is an open port.
 type listener struct {
 	// host is empty for every address.
-	host, port string
+	host string
 	// serves is its chain, or empty without TLS.
 	serves string
 	// demands is the CAs of which a client must show a certificate to end the handshake, if any.

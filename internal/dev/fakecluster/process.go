@@ -61,7 +61,7 @@ func (p *process) flags(name string) (values []string) {
 
 // flag is the value that counts, or the default if the flag is not given.
 func (p *process) flag(name string, otherwise ...string) string {
-	values := append(otherwise, p.flags(name)...)
+	values := slices.Concat(otherwise, p.flags(name))
 	if len(values) == 0 {
 		return ""
 	}
