@@ -106,4 +106,12 @@ func TestRolloutBootstrapsEtcdHosts(t *testing.T) {
 		fixture.Equal(t, "the cluster's identity", readIdentity(), identity)
 	})
 	r.outlivesExpiry(arguments{"validity_period": `"2m0s"`, "init_node": "null"}, arguments{"validity_period": `"365d"`})
+	r.stage("a further host reaches the API server's flags", func(t *testing.T) {
+		r.etcdNodes["etcd-4"] = "10.0.0.44"
+		r.Start("etcd-4", "", "10.0.0.44")
+		r.roll("a further host", arguments{"etcd_nodes": r.etcdNodes.hcl(runKubeadm), "allow_layout_change": "true", "init_node": "null"})
+		fixture.Says(t, r.node("cp-1").Run(`tr '\0' '\n' </proc/$(pidof -s kube-apiserver)/cmdline | grep -e --etcd-servers=`), "https://10.0.0.44:2379")
+		fixture.Says(t, r.kubectl("", "get", "configmap", "kubeadm-config", "--namespace=kube-system", "--output=yaml"), "https://10.0.0.44:2379")
+		r.provesMembers("etcd-4")
+	})
 }

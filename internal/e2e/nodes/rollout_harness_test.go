@@ -3,6 +3,7 @@
 package nodes
 
 import (
+	"cmp"
 	"bytes"
 	"context"
 	"fmt"
@@ -218,13 +219,14 @@ func (r *rolled) replace(names ...string) {
 	r.rollout["triggers"] = "{ " + strings.Join(triggers, ", ") + " }"
 }
 
-// provesMembers asserts that etcd has three members, which all vote and are healthy.
+// provesMembers asserts that all of etcd's members vote and are healthy.
 func (r *rolled) provesMembers(host string) {
 	r.t.Helper()
 	const etcdctl = "cd /etc/kubernetes/pki/etcd; etcdctl --cacert ca.crt --cert peer.crt --key peer.key "
 	health, members := r.node(host).Run(etcdctl+"endpoint health --cluster 2>&1"), r.node(host).Run(etcdctl+"member list")
-	fixture.Equal(r.t, "the healthy members in "+health, strings.Count(health, "is healthy"), 3)
-	fixture.Equal(r.t, "the voters in "+members, strings.Count(members, ", false"), 3)
+	want := cmp.Or(len(r.etcdNodes), len(r.controlPlanes))
+	fixture.Equal(r.t, "the healthy members in "+health, strings.Count(health, "is healthy"), want)
+	fixture.Equal(r.t, "the voters in "+members, strings.Count(members, ", false"), want)
 }
 
 // dropNode takes away a node that a stage added, since two cores carry only so many.
