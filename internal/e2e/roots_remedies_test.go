@@ -32,9 +32,9 @@ func (e edits) use(change arguments) {
 	e.Config(e.before, oneNode(e.current))
 }
 
-func (e edits) refuses(change arguments, phrases ...string) string {
+func (e edits) refuses(change arguments, phrases ...string) {
 	e.use(change)
-	return e.Refuses(phrases...)
+	e.Refuses(phrases...)
 }
 
 func (e edits) apply(change arguments) string {

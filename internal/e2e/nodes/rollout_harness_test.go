@@ -3,8 +3,8 @@
 package nodes
 
 import (
-	"cmp"
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
