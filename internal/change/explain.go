@@ -86,21 +86,7 @@ func (d *draft) whyCredential(file File) string {
 
 // namesDrift is empty if there is none.
 func namesDrift(have, want []string) string {
-	var parts []string
-	for _, name := range want {
-		if !slices.Contains(have, name) {
-			parts = append(parts, "+ "+name)
-		}
-	}
-	for _, name := range have {
-		if !slices.Contains(want, name) {
-			parts = append(parts, "- "+name)
-		}
-	}
-	if parts == nil {
-		return ""
-	}
-	return "SANs changed: " + strings.Join(parts, ", ")
+	return strings.Join(pki.SetDrift("SANs", have, want), "")
 }
 
 // isKubelets reports whether the certificate names a node.
