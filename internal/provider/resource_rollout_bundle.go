@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/types"
@@ -18,9 +19,14 @@ import (
 // maxPackedBundle limits what one node's bundle may unpack to.
 const maxPackedBundle = 64 << 20
 
+// builders limits how many bundles are built at once. Each takes over a MiB meanwhile, and more than there are processors gain nothing.
+var builders = make(chan struct{}, runtime.GOMAXPROCS(0))
+
 // lazyBundle builds a node's or a pool's bundle when it is its turn, so that only one batch's are in memory.
 func lazyBundle(entry types.Object) func() (*bundle.Bundle, error) {
 	return func() (*bundle.Bundle, error) {
+		builders <- struct{}{}
+		defer func() { <-builders }()
 		b, err := unpackBundle(childString(entry, "bundle").ValueString())
 		if err == nil && b.Fingerprint() != childString(entry, "fingerprint").ValueString() {
 			err = errors.New("its files do not have its fingerprint")

@@ -23,6 +23,9 @@ func (r *run) observe(ctx context.Context, m *machine) error {
 	if err != nil {
 		return err
 	}
+	if m.role == Worker {
+		w.Layout = r.layout // no worker's files bear its name, so hundreds can share one
+	}
 	state, err := node.Parse(answer, w.Layout)
 	if err == nil {
 		err = r.followUp(ctx, m, state, nil)
