@@ -5,14 +5,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/k8spki/terraform-provider-k8spki/internal/kubeadm"
 	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
 	"github.com/k8spki/terraform-provider-k8spki/internal/node"
 )
 
 // The files by which a node joins, and which nothing reads afterwards.
 const (
-	startScript   = layout.ConfigDir + "/kubeadm.sh"
-	startSettings = layout.ConfigDir + "/kubeadm.yaml"
+	startScript   = kubeadm.ScriptPath
+	startSettings = kubeadm.ConfigPath
 )
 
 func (d *draft) order(component layout.Component, action node.Action) {

@@ -15,11 +15,11 @@ func WhyFixed(component layout.Component, kind Kind, name, value string) string 
 	case FlagKind:
 		name = canonicalFlag(component, name)
 	case VariableKind:
-		flag, isFlag := strings.CutPrefix(name, "ETCD_")
+		flag, isFlag := etcdFlagOf(name)
 		if !isFlag || component != layout.Etcd {
 			return ""
 		}
-		name = strings.ToLower(strings.ReplaceAll(flag, "_", "-"))
+		name = flag
 	case FieldKind:
 	default:
 		return ""

@@ -85,8 +85,8 @@ func (s flagSet) is(name string, wanted bool) bool {
 // share, and one for each kubelet that has flags of its own.
 func (c *cluster) readFlagSets() []flagSet {
 	sets := []flagSet{
-		c.podFlags(layout.APIServer, "apiServer"), c.podFlags(layout.ControllerManager, "controllerManager"),
-		c.podFlags(layout.Scheduler, "scheduler"), c.podFlags(layout.Etcd, "etcd.local"), c.kubeletFlagSet("", ""),
+		c.podFlags(layout.APIServer), c.podFlags(layout.ControllerManager),
+		c.podFlags(layout.Scheduler), c.podFlags(layout.Etcd), c.kubeletFlagSet("", ""),
 	}
 	for _, group := range []string{"control_planes", "etcd_nodes", "workers", "worker_pools"} {
 		for _, name := range c.settings.Get(group).Names() {
@@ -103,8 +103,8 @@ func (c *cluster) flagsOf(component layout.Component) flagSet {
 	return c.flagSets[slices.IndexFunc(c.flagSets, func(s flagSet) bool { return s.component == component })]
 }
 
-func (c *cluster) podFlags(component layout.Component, field string) flagSet {
-	fields := c.settings.Get(userCluster).Get(splitPath(field)...)
+func (c *cluster) podFlags(component layout.Component) flagSet {
+	fields, field := c.settings.Get(userCluster).Get(sectionOf(component)...), strings.Join(sectionOf(component), ".")
 	set, given := flagSet{component: component, volumes: fields.Get("extraVolumes")}, map[string][]givenFlag{}
 	lists := []string{"extraArgs"}
 	if component == layout.Etcd {

@@ -87,7 +87,7 @@ func TokenIssuer(given input.Value) (input.Value, error) {
 		return input.Value{}, err
 	}
 	c := &cluster{settings: settings, revision: LatestRevision}
-	c.flagSets = []flagSet{c.podFlags(layout.APIServer, "apiServer")}
+	c.flagSets = []flagSet{c.podFlags(layout.APIServer)}
 	issuer := c.tokenIssuer()
 	if refusals := c.refusals(); refusals != nil {
 		return input.Value{}, errors.New(strings.Join(refusals, ".\n"))

@@ -249,23 +249,20 @@ func hasSigner(f flagUse) string {
 }
 
 func findsStaticPods(f flagUse) string {
-	return faultIf(!f.onWorker && path.Clean(f.text) != layout.ConfigDir+"/manifests", "the kubelet would not find the control plane's pods; remove it")
+	return faultIf(!f.onWorker && path.Clean(f.text) != layout.ManifestDir, "the kubelet would not find the control plane's pods; remove it")
 }
 
 // volumesLeaveOurFiles refuses a volume that hides a file of ours, or takes the place of kubeadm's volume with that file.
 func volumesLeaveOurFiles(c *cluster, report reporter) {
-	for _, pod := range []struct {
-		component layout.Component
-		field     string
-	}{{layout.APIServer, "apiServer"}, {layout.ControllerManager, "controllerManager"}, {layout.Scheduler, "scheduler"}} {
+	for _, pod := range []layout.Component{layout.APIServer, layout.ControllerManager, layout.Scheduler} {
 		var files []string
 		for flag, file := range c.flagFiles {
-			if flag.Component == pod.component {
+			if flag.Component == pod {
 				files = append(files, file)
 			}
 		}
 		slices.Sort(files)
-		for i, volume := range c.flagsOf(pod.component).volumes.Items() {
+		for i, volume := range c.flagsOf(pod).volumes.Items() {
 			host, mount := volume.Get("hostPath").Text(), volume.Get("mountPath").Text()
 			for _, file := range files {
 				name, mounted := "kubeconfig", file
@@ -275,8 +272,8 @@ func volumesLeaveOurFiles(c *cluster, report reporter) {
 				replaces, covers := volume.Get("name").Text() == name, isWithin(file, mount)
 				shows := covers && path.Clean(host) == path.Clean(mount)
 				if host != "" && mount != "" && !shows && (replaces || covers && isWithin(mount, mounted)) {
-					report(fmt.Sprintf("%s.%s.extraVolumes[%d]", userCluster, pod.field, i),
-						"%s would not see %s, which Terraform renews and rotates; give the volume a mountPath of its own, and another name than %s", pod.component, file, name)
+					report(fmt.Sprintf("%s.%s.extraVolumes[%d]", userCluster, strings.Join(sectionOf(pod), "."), i),
+						"%s would not see %s, which Terraform renews and rotates; give the volume a mountPath of its own, and another name than %s", pod, file, name)
 				}
 			}
 		}
