@@ -12,6 +12,10 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/poll"
 )
 
+// answerLimit ends a request that etcd will never answer. Raft drops, without a word, a change of
+// members that follows another too closely (etcd-io/etcd#15595).
+const answerLimit = 20 * time.Second
+
 // Client asks one member. Each change is safe to repeat.
 type Client struct {
 	// Post sends JSON to a path of the member's client URL, and returns the answer whatever its status.
@@ -73,6 +77,8 @@ func (c Client) change(ctx context.Context, verb string, body request, done, fai
 
 func (c Client) ask(ctx context.Context, verb string, body request) (Members, error) {
 	text, _ := json.Marshal(body) // it holds only strings
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	defer cancel()
 	said, err := c.Post(ctx, "/v3/cluster/member/"+verb, string(text))
 	if err != nil {
 		return nil, err

@@ -59,3 +59,22 @@ func TestAChangeIsTriedUntilEtcdTakesIt(t *testing.T) {
 	fixture.OK(t, c.AddLearner(t.Context(), "https://a:2380"))
 	fixture.Equal(t, "the answers left", len(answers), 0)
 }
+
+func TestARequestThatEtcdDropsLeavesTimeForAnother(t *testing.T) {
+	var limits []time.Duration
+	c := etcd.Client{
+		Patience: time.Minute,
+		Clock:    poll.Clock{Now: time.Now, Pause: func(context.Context, time.Duration) error { return nil }},
+		Post: func(ctx context.Context, _, _ string) (string, error) {
+			deadline, _ := ctx.Deadline()
+			if limits = append(limits, time.Until(deadline)); len(limits) == 1 {
+				return "", context.DeadlineExceeded
+			}
+			return `{"members":[{"ID":"1"}]}`, nil
+		},
+	}
+	fixture.OK(t, c.Remove(t.Context(), etcd.Member{ID: "2"}, gone))
+	if len(limits) != 2 || limits[0] <= 0 || limits[0] > c.Patience/2 {
+		t.Errorf("the requests had the limits %v, want two, of at most half of %v", limits, c.Patience)
+	}
+}
