@@ -25,31 +25,38 @@ func (r *run) takeLeases(ctx context.Context) error {
 	reachable := observed(r.servers())
 	err := r.clock.Until(ctx, r.Timeout, func() error {
 		// A run at work keeps only one of its leases fresh, so look at all before taking any.
-		for _, verb := range []node.LeaseVerb{node.LookAtLease, node.TakeLease} {
-			for _, m := range reachable {
-				ours, err := r.lease(ctx, m, verb)
-				if err != nil {
-					return m.blame(err)
-				}
-				if !ours {
-					if !waited {
-						r.progress(m.name, "waiting for another apply to end")
-					}
-					waited = true
-					return poll.NotYet("%w", m.blame(errors.New("another apply is at work on this cluster; wait for it to end")))
-				}
-				if verb == node.TakeLease && !slices.Contains(r.leased, m) {
-					r.leased = append(r.leased, m)
-				}
-			}
+		err := allAtOnce(reachable, func(m *machine) error { return r.claimLease(ctx, m, node.LookAtLease) })
+		if err == nil {
+			err = oneByOne(reachable, func(m *machine) error { return r.claimLease(ctx, m, node.TakeLease) })
 		}
-		return nil
+		if !errors.Is(err, errLeased) {
+			return err
+		}
+		if !waited {
+			r.progress("", "waiting for another apply to end")
+		}
+		waited = true
+		return poll.NotYet("%w", err)
 	})
 	if err != nil || !waited {
 		return err
 	}
 	// The other apply has outdated what was observed.
 	return allAtOnce(reachable, func(m *machine) error { return r.observeBooted(ctx, m, true) })
+}
+
+var errLeased = errors.New("another apply is at work on this cluster; wait for it to end")
+
+func (r *run) claimLease(ctx context.Context, m *machine, verb node.LeaseVerb) error {
+	switch ours, err := r.lease(ctx, m, verb); {
+	case err != nil:
+		return err
+	case !ours:
+		return errLeased
+	case verb == node.TakeLease && !slices.Contains(r.leased, m):
+		r.leased = append(r.leased, m)
+	}
+	return nil
 }
 
 // renewLeases comes before each change to a server. A run that was slow enough to lose

@@ -281,6 +281,7 @@ func (r *run) proveServers(ctx context.Context) error {
 
 func (r *run) updateWorkers(ctx context.Context) error {
 	return inBatches(toVisit(r.workers), r.MaxParallel, func(m *machine) error {
+		defer func() { m.state = nil }() // nothing reads it again, and there may be a thousand
 		if m.state == nil || m.outdated {
 			if err := r.observeBooted(ctx, m, true); err != nil {
 				return err
