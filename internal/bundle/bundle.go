@@ -31,6 +31,9 @@ type Request struct {
 	BaseConfig        string
 	// ExtraFiles maps paths to contents, and FileModes some of those paths to octal modes.
 	ExtraFiles, FileModes map[string]string
+	// KeysOnNode says that a rollout adds the node's credentials, so that the bundle is complete without them.
+	// It then has no user-data.
+	KeysOnNode bool
 }
 
 // Bundle is one node's files.
@@ -46,6 +49,8 @@ type Bundle struct {
 	CAHashes              []string
 	IgnorePreflightErrors []string
 	Warnings              []string
+
+	extras []userdata.File
 }
 
 // File is a file, and what the bundle knows about it.
@@ -73,6 +78,11 @@ func Build(request Request) (*Bundle, error) {
 	if err := material.checkNode(settings.role); err != nil {
 		return nil, err
 	}
+	if !request.KeysOnNode {
+		if err := material.checkComplete(settings.role); err != nil {
+			return nil, err
+		}
+	}
 	files, err := material.layOut(settings.role, settings.extras)
 	if err != nil {
 		return nil, err
@@ -84,16 +94,47 @@ func Build(request Request) (*Bundle, error) {
 		Material:              material,
 		IgnorePreflightErrors: material.preflightErrors(files, settings.role),
 		Warnings:              material.Warnings,
+		extras:                settings.extras,
 	}
 	if settings.role != layout.EtcdNode {
 		for _, ca := range material.CAs[profile.ClusterCA].Certs {
 			bundle.CAHashes = append(bundle.CAHashes, pki.DiscoveryHash(ca))
 		}
 	}
+	if request.KeysOnNode {
+		return bundle, nil
+	}
 	if bundle.UserData, err = request.render(settings, files, material); err != nil {
 		return nil, err
 	}
 	return bundle, nil
+}
+
+// OwnUserData has the user's base configuration and extra files, and nothing of the cluster.
+func (r Request) OwnUserData() (userdata.Result, error) {
+	s, err := r.settings()
+	if err != nil {
+		return userdata.Result{}, err
+	}
+	files, err := addExtras(nil, s.extras)
+	if err != nil {
+		return userdata.Result{}, err
+	}
+	return r.render(s, files, &Material{})
+}
+
+// Trusting is a pool's bundle with other cluster CAs, and without user-data.
+func (b *Bundle) Trusting(cas pki.Certificates) (*Bundle, error) {
+	material := *b.Material
+	material.CAs, material.Credentials = map[profile.CAName]pki.Pair{profile.ClusterCA: {Certs: cas}}, slices.Clone(material.Credentials)
+	for i, credential := range material.Credentials {
+		if credential.Config != nil {
+			config := *credential.Config
+			config.Trusted, material.Credentials[i].Config = cas, &config
+		}
+	}
+	files, err := material.layOut(b.Role, b.extras)
+	return &Bundle{Files: files, Role: b.Role, Layout: b.Layout, Material: &material, extras: b.extras}, err
 }
 
 func (r Request) render(s settings, files []File, m *Material) (userdata.Result, error) {

@@ -11,7 +11,7 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
 )
 
-// checkNode refuses material that a node of this role must not hold, or cannot start with.
+// checkNode refuses material that a node of this role must not hold.
 func (m *Material) checkNode(role layout.Role) error {
 	for _, ca := range m.layout.CAs {
 		if m.hasKey(ca.Name) {
@@ -39,7 +39,7 @@ func (m *Material) checkNode(role layout.Role) error {
 			return refuse(c.Input(), c.Slot.File.Path, fmt.Errorf(`profile %q belongs to an etcd member, and etcd is external; move it to a bundle with role = "etcd"`, c.Profile.Name))
 		}
 	}
-	return m.checkComplete(role)
+	return nil
 }
 
 func checkKeyHolder(ca layout.CA, role layout.Role) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
 	"github.com/k8spki/terraform-provider-k8spki/internal/node"
+	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
 )
 
@@ -30,6 +31,9 @@ type Decision struct {
 	Preconditions []node.Check
 	// Issues are credentials that Sign adds to the Orders.
 	Issues []Issue
+	// TokenKeyWrites are added by Sign too. Kept has the certificates, by path, that stay with a key of the node's own.
+	TokenKeyWrites []TokenKeyWrite
+	Kept           map[string]pki.Certificates
 	// Orders can be carried out only if Wanted had its Bundle.
 	Orders node.Orders
 
@@ -88,6 +92,7 @@ type draft struct {
 // steps is the whole policy, in order. The refusals come first.
 func steps() []func(*draft) {
 	return []func(*draft){
+		(*draft).checkOpenSSL,
 		(*draft).checkClock,
 		(*draft).checkCAs,
 		(*draft).checkStrayKeys,
@@ -125,6 +130,7 @@ func Decide(w Wanted, s *node.State) Decision {
 	d.orderRestarts()
 	d.orderChecks()
 	d.record()
+	d.listKept()
 	_, d.ReplacesClusterCA = d.replaced[w.Layout.CA(profile.ClusterCA).Cert.Path]
 	return d.Decision
 }
@@ -132,7 +138,21 @@ func Decide(w Wanted, s *node.State) Decision {
 func newDraft(w Wanted, s *node.State) *draft {
 	d := &draft{Wanted: w, s: s, places: placesOf(w.Layout), replaced: map[string][]layout.Flag{}, manifests: map[layout.Component]*node.Manifest{}}
 	d.Orders = node.Orders{Expected: map[string]string{}, Actions: map[layout.Component]node.Action{}, Arguments: map[layout.Component][]string{}}
+	d.compareOwnFiles()
 	return d
+}
+
+// partial ends a decision that brings only some of the node's files, and leaves the others to a later one.
+func (d *draft) partial() Decision {
+	d.keepsKubeletConf = true
+	d.writeSettings()
+	d.orderRestarts()
+	d.orderChecks()
+	d.Orders.Record = node.Record{Paths: d.delivered(), Delivered: d.delivered()}
+	for _, write := range d.TokenKeyWrites {
+		d.Orders.Record.Paths = input.Set(append(d.Orders.Record.Paths, write.Path))
+	}
+	return d.Decision
 }
 
 func (d *draft) change(what, why string) {

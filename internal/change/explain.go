@@ -9,6 +9,8 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
 )
 
+const renewed = "renewed"
+
 // explain says why a file gets other content.
 func (d *draft) explain(file File) {
 	if cert, paired := d.file(file.CertPath); paired && d.differs(cert) && cert.Title == file.Title {
@@ -17,6 +19,10 @@ func (d *draft) explain(file File) {
 	at := slices.IndexFunc(d.Layout.CAs, func(ca layout.CA) bool { return ca.Cert.Path == file.Path })
 	_, placed := d.places[file.Path]
 	switch {
+	case file.why != "":
+		d.change(file.Title, file.why)
+	case file.isSpare:
+		d.change(file.Title, d.phase())
 	case !d.s.Has(file.Path):
 		d.change(file.Title, "missing")
 	case file.Profile != "":
@@ -53,7 +59,7 @@ func (d *draft) whyCA(ca profile.CAName) string {
 	case !want.Unknown && (!sameKeys || have.PEM() == want.Value.PEM()):
 		return "other content"
 	}
-	return "renewed"
+	return renewed
 }
 
 func (d *draft) whyCredential(file File) string {
@@ -81,7 +87,7 @@ func (d *draft) whyCredential(file File) string {
 	case file.Certs != nil && old[0].Equal(file.Certs[0]):
 		return "other content"
 	}
-	return "renewed"
+	return renewed
 }
 
 // namesDrift is empty if there is none.

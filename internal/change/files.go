@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
 	"github.com/k8spki/terraform-provider-k8spki/internal/node"
 	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
@@ -19,6 +20,8 @@ func (d *draft) differs(file File) bool {
 	switch digest, known := file.Digest.Get(); {
 	case !exists:
 		return true
+	case file.leaf != nil || file.tokenKey != nil:
+		return !file.stays
 	case known:
 		return have.Digest != digest
 	case file.CertPath == d.Layout.AccountPublicKeys.Path || file.Path == d.Layout.AccountPublicKeys.Path:
@@ -59,6 +62,7 @@ func (d *draft) writeFiles() {
 		// kubeadm deletes it once the node has joined.
 		case file.Path == node.BootstrapKubeconfig && d.s.Has(node.KubeletKubeconfig):
 		case file.Path == node.KubeletKubeconfig && d.keepsKubeletConf:
+		case file.stays && file.Server != input.Known(""): // see followKubeconfig
 		default:
 			d.writeFile(file)
 		}
@@ -84,7 +88,16 @@ func (d *draft) writeFile(file File) {
 	default:
 		return
 	}
-	d.Orders.Writes = append(d.Orders.Writes, userdata.File{Path: file.Path, Content: file.Content, Mode: mode, Owner: owner})
+	switch write := (userdata.File{Path: file.Path, Content: file.Content, Mode: mode, Owner: owner}); {
+	case file.stays:
+		d.Orders.Edits = append(d.Orders.Edits, node.Edit{Path: file.Path, Mode: mode, Owner: owner})
+	case file.leaf != nil:
+		d.issueLeaf(file)
+	case file.tokenKey != nil:
+		d.TokenKeyWrites = append(d.TokenKeyWrites, TokenKeyWrite{write, file.tokenKey})
+	default:
+		d.Orders.Writes = append(d.Orders.Writes, write)
+	}
 }
 
 // replace notes that a file gets other content.

@@ -271,12 +271,12 @@ func (c *scene) apply() change.Decision {
 	s := c.observe(w)
 	d := change.Decide(w, s)
 	fixture.OK(c.t, d.Refusals.Err())
-	orders, err := d.Sign(s, c.cas, fixture.Now)
+	orders, _, err := d.Sign(s, change.Signing{Now: fixture.Now, Issuer: func(ca profile.CAName) (pki.Issuer, error) { return c.cas[ca].Issuer(), nil }})
 	fixture.OK(c.t, err)
 	for _, file := range orders.Writes {
 		c.files[file.Path[1:]] = &fstest.MapFile{Data: []byte(file.Content), Mode: file.Mode}
 	}
-	for _, edit := range orders.KubeconfigEdits {
+	for _, edit := range orders.Edits {
 		text := c.read(edit.Path)
 		for field, value := range map[*regexp.Regexp]string{caField: edit.CAData, serverField: edit.Server} {
 			if value != "" {

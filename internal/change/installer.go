@@ -18,10 +18,12 @@ import (
 const superAdminProfile = "super-admin"
 
 // followInstallersFiles is about the credentials that kubeadm or the kubelet made, and that the bundle lacks.
+// A kubeconfig that stays with the node's own key follows the CAs and the endpoint as those do.
 func (d *draft) followInstallersFiles() {
 	for _, slot := range d.Layout.Slots {
 		path := slot.File.Path
-		kept := path == node.KubeletKubeconfig && d.keepsKubeletConf
+		ours, _ := d.file(path)
+		kept := path == node.KubeletKubeconfig && d.keepsKubeletConf || ours.stays
 		if !slices.Contains(slot.Roles, d.Role) || !d.s.Has(path) || d.has(path) && !kept || slices.Contains(d.Orders.Removals, path) || path == node.BootstrapKubeconfig {
 			continue
 		}
@@ -36,7 +38,7 @@ func (d *draft) followInstallersFiles() {
 // super-admin.conf is the one that no bundle replaces.
 func (d *draft) reissues(slot layout.Slot) bool {
 	isKubelets := slot.Profile == profile.KubeletConfig || slot.Profile == node.KubeletServerProfile
-	return d.CAKeys && d.Role == layout.ControlPlane && !isKubelets && (d.IssueOnNode || slot.Profile == superAdminProfile) && d.s.Certificates(slot.File.Path) != nil
+	return !d.has(slot.File.Path) && d.CAKeys && d.Role == layout.ControlPlane && !isKubelets && (d.IssueOnNode || slot.Profile == superAdminProfile) && d.s.Certificates(slot.File.Path) != nil
 }
 
 // reissue replaces a credential that is in the last third of its life, is not the signer's, or has other names.
@@ -59,7 +61,7 @@ func (d *draft) reissue(slot layout.Slot) (replaced bool) {
 		why = d.phase()
 	// kubeadm starts some leaves when their CA starts, which says nothing about their age.
 	case d.Now.After(old[0].NotAfter.Add(-min(pki.SpanOf(old[0]).Life(), life)/3)) && d.outlives(signerOf(slot), old):
-		why = "renewed"
+		why = renewed
 	default:
 		return false
 	}
@@ -96,6 +98,8 @@ func (d *draft) serverFor(slot layout.Slot) string {
 	// kubeadm may have pointed it at the API server beside it, and a playbook at a proxy on the node.
 	local := d.Role == layout.ControlPlane && sameServer(have, "https://"+d.s.Service(layout.APIServer).Authority())
 	switch isAdmins := slot.File.Path == node.AdminKubeconfig || slot.Profile == superAdminProfile; {
+	case ours.stays && !ours.Server.Unknown:
+		return ours.Server.Value
 	case d.Layout.Running.Playbook != "" || d.Endpoint.Unknown || !isAdmins && (local || slot.Profile != profile.KubeletConfig):
 		return have
 	case given && ours.Server.Value != "":
@@ -112,7 +116,7 @@ func (d *draft) followKubeconfig(slot layout.Slot) {
 	if have.Trusted != nil && !trust.Unknown && len(without(have.Trusted, trust.Value)) == len(have.Trusted) && path != node.KubeletKubeconfig {
 		return
 	}
-	edit := node.KubeconfigEdit{Path: path, Mode: d.modeFor(slot.File)}
+	edit := node.Edit{Path: path, Mode: d.modeFor(slot.File)}
 	if !sameServer(have.Server, server) {
 		edit.Server = server
 		d.change(slot.Profile, "leads to "+server)
@@ -133,16 +137,16 @@ func (d *draft) followKubeconfig(slot layout.Slot) {
 	default:
 		return
 	}
-	d.Orders.KubeconfigEdits = append(d.Orders.KubeconfigEdits, edit)
+	d.Orders.Edits = append(d.Orders.Edits, edit)
 }
 
 // checkUnrenewed refuses to renew admin.conf while a static pod, such as kube-vip, logs in with a
 // super-admin.conf that nothing renews.
 func (d *draft) checkUnrenewed(slot layout.Slot) {
-	if slot.Profile != superAdminProfile || d.reissues(slot) {
+	if slot.Profile != superAdminProfile || d.reissues(slot) || d.has(slot.File.Path) {
 		return
 	}
-	if _, renewed := d.replaced[node.AdminKubeconfig]; !renewed {
+	if _, replaced := d.replaced[node.AdminKubeconfig]; !replaced {
 		return
 	}
 	if user := d.userOf(slot.File.Path); user != "" {
@@ -151,23 +155,8 @@ func (d *draft) checkUnrenewed(slot layout.Slot) {
 	}
 }
 
-// Issue is a credential that the rollout makes in its installer's place, with a new key.
-type Issue struct {
-	CA        profile.CAName
-	Spec      pki.Spec
-	Algorithm pki.Algorithm
-	Life      time.Duration
-	// File and Key are where it goes. A kubeconfig has no Key, and has its other fields in Config.
-	File, Key layout.File
-	Config    kubeconfig.Config
-}
-
 func (d *draft) issue(slot layout.Slot, old pki.Certificates, spec pki.Spec, life time.Duration) {
-	issue := Issue{CA: signerOf(slot), Spec: spec, Algorithm: pki.AlgorithmOf(old[0].PublicKey), Life: life, File: slot.File, Key: slot.Key}
-	if !slices.Contains(pki.Algorithms(), issue.Algorithm) {
-		issue.Algorithm = pki.ECDSAP256
-	}
-	issue.File.Mode, issue.Key.Mode = d.modeFor(slot.File), d.modeFor(slot.Key)
+	issue := Issue{CA: signerOf(slot), Spec: spec, Algorithm: algorithmLike(old), Life: life, File: d.placed(slot.File), Key: d.placed(slot.Key)}
 	d.replace(slot.File)
 	if slot.Key.Path != "" {
 		d.replace(slot.Key)

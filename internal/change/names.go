@@ -165,16 +165,13 @@ func (d *draft) onlyAPINames() Decision {
 	first := newDraft(d.Wanted, d.s)
 	slot, _ := d.Layout.Slot(profile.APIServerCert)
 	for _, path := range []string{slot.File.Path, slot.Key.Path} {
-		if file, found := d.file(path); found {
+		if file, found := first.file(path); found {
 			first.writeFile(file)
 		}
 	}
 	if !d.has(slot.File.Path) {
 		first.reissue(slot)
 	}
-	first.orderRestarts()
-	first.orderChecks()
-	first.Orders.Record = node.Record{Paths: d.delivered(), Delivered: d.delivered()}
 	first.Deferred = true
-	return first.Decision
+	return first.partial()
 }

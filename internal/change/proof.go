@@ -43,6 +43,7 @@ func kubeletLogin(s *node.State) node.Login {
 
 // Baseline lists the checks whose outcomes Decide and Faults go by. Make them before either.
 func Baseline(w Wanted, s *node.State) []node.Check {
+	w = newDraft(w, s).Wanted
 	checks := workingChecks(w.Role, s, s.InOrder(), kubeletLogin(s))
 	if server := s.Kubeconfig(node.AdminKubeconfig).Server; server != "" && s.Service(layout.APIServer).Exists() {
 		checks = append(checks, s.ServerCheck(server))

@@ -80,9 +80,20 @@ func (d *draft) checkAllowedClients() {
 	for _, list := range allowLists() {
 		allowed := slices.Collect(input.SplitList(strings.Join(d.s.Service(list.Component).Flags.All(list.Name), ",")))
 		for _, file := range d.Files {
-			if len(allowed) > 0 && file.Certs != nil && slices.Contains(list.profiles, file.Profile) && !slices.Contains(allowed, file.Certs[0].Subject.CommonName) {
-				d.refuse("%s would turn away the new %s; add %s to its --%s", list.Component, file.Path, file.Certs[0].Subject.CommonName, list.Name)
+			if name := file.commonName(); len(allowed) > 0 && name != "" && slices.Contains(list.profiles, file.Profile) && !slices.Contains(allowed, name) {
+				d.refuse("%s would turn away the new %s; add %s to its --%s", list.Component, file.Path, name, list.Name)
 			}
 		}
 	}
+}
+
+// commonName is empty while it is unknown.
+func (f File) commonName() string {
+	switch {
+	case f.Certs != nil:
+		return f.Certs[0].Subject.CommonName
+	case f.leaf != nil:
+		return f.leaf.Spec.Value.CommonName
+	}
+	return ""
 }

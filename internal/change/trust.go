@@ -118,6 +118,9 @@ func (d *draft) checkTokenKeys() {
 		return
 	}
 	switch isWanted := func(id string) bool { return slices.Contains(want, id) }; {
+	// It has lost its key, and gets the others' or a new one.
+	case d.Issuing != nil && d.s.PublicHalf(d.Layout.AccountKey.Path) == nil:
+		return
 	case !slices.ContainsFunc(have, isWanted):
 		d.refuse("it trusts none of the cluster's service-account keys, so every pod's token would stop working; set service_account_key_pem to its %s", d.Layout.AccountKey.Path)
 		return
@@ -128,7 +131,7 @@ func (d *draft) checkTokenKeys() {
 		return
 	}
 	for i, id := range have {
-		if slices.Contains(want, id) || i > 0 && slices.Contains(d.Abandoned, id) {
+		if slices.Contains(want, id) || i > 0 && slices.Contains(slices.Concat(d.Abandoned, d.TokenKeyPlan.Abandoned), id) {
 			continue
 		}
 		text, _ := pki.EncodePublicKeys(keys[i]) // it was just read from PEM

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"crypto"
 	"slices"
 	"strings"
 	"time"
@@ -37,6 +38,9 @@ type Cluster struct {
 	// CAKeys says that control planes get the CAs' keys, and IssueOnNode that they get no leaves.
 	CAKeys, IssueOnNode bool
 	Issuers             Issuers
+	// Issuing is nil unless the nodes make their keys. TokenKeyPlan then has what TokenKeys names.
+	Issuing      *Issuing
+	TokenKeyPlan TokenKeyPlan
 
 	// Published are the settings that the cluster's ConfigMaps have from the module. A node without a record of its own joined with them.
 	Published kubeadm.Names
@@ -81,6 +85,14 @@ type File struct {
 	// Content and Certs are empty while the bundle is unknown.
 	Content string
 	Certs   pki.Certificates
+
+	// With keys on nodes, leaf or tokenKey says what the file holds. isSpare is for a token key under its generation's name.
+	leaf     *Leaf
+	tokenKey crypto.PublicKey
+	isSpare  bool
+	// stays says that such a file is right as the node has it, and otherwise why says what is wrong with a leaf.
+	stays bool
+	why   string
 }
 
 // WithBundle fills in the files.
@@ -189,7 +201,7 @@ func (w Wanted) trustedCAs() []layout.CA {
 
 // Questions are what Decide has to know of the machine.
 func (w Wanted) Questions() node.Questions {
-	q := node.Questions{Layout: w.Layout, Role: w.Role, Keys: map[string][]string{}}
+	q := node.Questions{Layout: w.Layout, Role: w.Role, Keys: map[string][]string{}, PrivateKeys: w.privateKeys()}
 	for _, file := range w.Files {
 		q.Digests = append(q.Digests, file.Path)
 	}

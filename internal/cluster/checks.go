@@ -25,7 +25,7 @@ const maxFaultsShown = 10
 
 func check(settings Settings, variables input.Value) []string {
 	c := checker{Settings: settings, variables: variables}
-	for _, rule := range []func(){c.checkNames, c.checkInitNode, c.checkPools, c.checkPort, c.checkEndpoint, c.checkAdvertised, c.checkNodeIPs, c.checkExtraFiles} {
+	for _, rule := range []func(){c.checkNames, c.checkInitNode, c.checkMode, c.checkPools, c.checkPort, c.checkEndpoint, c.checkAdvertised, c.checkNodeIPs, c.checkExtraFiles} {
 		rule()
 	}
 	if more := len(c.faults) - maxFaultsShown; more > 0 {
@@ -65,6 +65,12 @@ func (c *checker) checkNames() {
 func (c *checker) checkInitNode() {
 	if _, exists := c.ControlPlanes[c.InitNode]; !exists && len(c.ControlPlanes) > 0 && c.variables.Get("init_node").IsGiven() {
 		c.refuse("init_node", "it must be the name of one of control_planes, or null once the cluster exists; %s", input.Suggest(c.InitNode, c.variables.Get(controlPlanesVariable).Names()))
+	}
+}
+
+func (c *checker) checkMode() {
+	if c.KeysOnNodes && c.IssueOnNode {
+		c.refuse("issue_on_node", "with keys_on_nodes the rollout issues every certificate, and not kubeadm; remove issue_on_node, and give each control plane its addresses, which may be unknown until apply")
 	}
 }
 

@@ -42,6 +42,8 @@ type Settings struct {
 	DeliverCAKeys, IssueOnNode bool
 	// CompactWorkers has the module keep the workers' credentials together. They are the same credentials.
 	CompactWorkers bool
+	// KeysOnNodes has the nodes make their keys, and the module keep nothing of their credentials.
+	KeysOnNodes bool
 }
 
 // Cluster is what follows from the Settings.

@@ -17,6 +17,8 @@ type Progress struct {
 	// OldKeysGone is set in a phase sign that was reached from finish, which destroyed the older
 	// generation's keys. Nodes then trust that generation by its recorded public halves.
 	OldKeysGone bool
+	// Walks says that a rollout takes the nodes through the phases between two steps, as it does with keys on nodes.
+	Walks bool
 }
 
 // To is the progress after a step, and an error if that step cannot follow.
@@ -26,12 +28,38 @@ func (p Progress) To(step renewal.Step) (Progress, error) {
 	// Also where the step is refused: it must not make the older generation anew.
 	next.OldKeysGone = step.Rotating() && step.Generation() == p.Step.Generation() && (p.OldKeysGone || !p.Step.Rotating())
 	switch {
+	// The nodes may be at any phase of the rotation, and the rollout refuses one that they have passed.
+	case p.Walks && step.Generation() == p.Step.Generation(), p.Walks && !p.Step.Rotating() && step.Generation() == p.Step.Generation()+1:
+		return next, nil
 	case next.OldKeysGone && step.BeginsRotation():
 		return next, fmt.Errorf("the keys of generation %d were destroyed at finish, and in phase trust they would have to sign; apply %s instead", step.Generation()-1, step.Towards(finishOf(step)))
 	case next.OldKeysGone && distance == -1:
 		return next, nil
 	}
 	return next, step.CheckAfter(p.Step)
+}
+
+// CheckWalk refuses to skip a phase if the nodes could be left with keys that nobody has, or others with old keys for tokens.
+// entries are as in FirstApply.
+func (p Progress) CheckWalk(step renewal.Step, entries map[string][]string, hasIssuer bool) error {
+	next := p.Step.Towards(step)
+	if step.After(p.Step) <= 1 {
+		return nil
+	}
+	if hasIssuer {
+		return fmt.Errorf("with service_account_issuer, others must have fetched the new key before it signs, so a rotation cannot be one apply; apply %s first, and publish the rollout's oidc", next)
+	}
+	var unsaved []string
+	for _, ca := range profile.CAs() {
+		if name := (RootName{string(ca.Name), step.Generation()}); next.BeginsRotation() && !(FirstApply{Entries: entries}).gives(name) {
+			unsaved = append(unsaved, name.Entry())
+		}
+	}
+	if unsaved != nil {
+		return fmt.Errorf("the keys of %s would be made in this apply, and would be lost if Terraform were killed after the nodes had begun to use them; apply %s first, which saves them, or give them in ca_key_uris or signing_keys",
+			input.List(unsaved), next)
+	}
+	return nil
 }
 
 func finishOf(step renewal.Step) renewal.Step {
@@ -64,6 +92,8 @@ type FirstApply struct {
 	// Entries are the keys of the variables that give CAs or their keys, by the variable's name.
 	Entries       map[string][]string
 	HasAccountKey bool
+	// KeysOnNodes says that the nodes' own service-account key serves.
+	KeysOnNodes bool
 }
 
 // NewRootsSummary is the phrase under which the runbooks list a lost state.
@@ -85,16 +115,18 @@ func (f FirstApply) Check() error {
 		}
 	}
 	// Nothing gives a later generation's service-account key, so no takeover begins at one.
-	isTakeover := oldest == 0 && len(f.Entries["existing_cas"]) > 0
+	isTakeover := (oldest == 0 || f.KeysOnNodes) && len(f.Entries["existing_cas"]) > 0
 	const cause = "init_node is null, so the cluster counts as running, but the state has none of its roots. " + NewRootsSummary
 	const otherwise = "If the module was renamed, add a moved block from its old address. If the state is lost, follow the runbook \"The state is lost\". " +
 		"For a new cluster, set init_node. To go ahead all the same, set allow_trust_change = true for one apply"
 	switch {
-	case missing == nil && oldest == 0 && f.HasAccountKey:
+	case missing == nil && (oldest == 0 && f.HasAccountKey || f.KeysOnNodes):
 		return nil
 	case isTakeover && missing == nil:
 		return errors.New(cause + ": this plan would make a service-account key, and every pod's token would stop working. " +
 			"To take the cluster over, give its sa.key in service_account_key_pem.\n\n" + otherwise)
+	case isTakeover && f.KeysOnNodes:
+		return fmt.Errorf("%s: this plan would make the CAs %s. To take the cluster over, give them in existing_cas.\n\n%s", cause, input.List(missing), otherwise)
 	case isTakeover:
 		return fmt.Errorf("%s: this plan would make the CAs %s. To take the cluster over, give them in existing_cas, and its sa.key in service_account_key_pem.\n\n%s", cause, input.List(missing), otherwise)
 	}

@@ -16,7 +16,7 @@ func ReadSettings(given input.Value) (input.Maybe[Settings], error) {
 	if err != nil {
 		return input.Maybe[Settings]{}, err
 	}
-	deciding := append(nodesAndPools(), "layout", "deliver_ca_keys", "issue_on_node", "etcd_endpoints", "compact_workers")
+	deciding := append(nodesAndPools(), "layout", "deliver_ca_keys", "issue_on_node", "etcd_endpoints", "compact_workers", "keys_on_nodes")
 	if !v.Get("issue_on_node").IsTrue() {
 		deciding = append(deciding, "init_node")
 	}
@@ -41,6 +41,7 @@ func ReadSettings(given input.Value) (input.Maybe[Settings], error) {
 		IssueOnNode:   v.Get("issue_on_node").IsTrue(),
 
 		CompactWorkers: v.Get("compact_workers").IsTrue(),
+		KeysOnNodes:    v.Get("keys_on_nodes").IsTrue(),
 	}
 	if faults := check(settings, v); faults != nil {
 		err = errors.New(strings.Join(faults, ".\n"))

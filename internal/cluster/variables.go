@@ -63,7 +63,7 @@ func SettingsType() input.Type {
 	maps.Copy(attributes, input.Attributes{
 		"layout": text, "endpoint": input.String(), "api_port": input.Number().Optional(), "init_node": text,
 		"cluster_domain": text, "service_cidrs": texts, "extra_sans": texts, "etcd_endpoints": texts,
-		"deliver_ca_keys": flag, "issue_on_node": flag, "compact_workers": flag, "kubelet_extra_args": input.MapOf(text).Optional(),
+		"deliver_ca_keys": flag, "issue_on_node": flag, "compact_workers": flag, "keys_on_nodes": flag, "kubelet_extra_args": input.MapOf(text).Optional(),
 	})
 	return input.Object(attributes)
 }

@@ -26,7 +26,7 @@ func settingsType() input.Type {
 
 		"init_node": str, "layout": str, "etcd_nodes": nodes.Optional(), "etcd_endpoints": strs,
 		"workers": nodes.Optional(), "worker_pools": pools.Optional(), "ca_cert_hashes": strs,
-		"deliver_ca_keys": boolean, "issue_on_node": boolean, "key_algorithm": str, "kubernetes_version": str,
+		"deliver_ca_keys": boolean, "issue_on_node": boolean, "keys_on_nodes": boolean, "key_algorithm": str, "kubernetes_version": str,
 		"extra_sans": strs, "pod_cidrs": strs, "kubelet_extra_args": flags, userRegistration: free, userCluster: free,
 		userKubelet: free, userProxy: free, userIssuer: str, userOtherIssuers: strs,
 	})

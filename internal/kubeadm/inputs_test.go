@@ -20,7 +20,7 @@ import (
 // What becomes of a change of each of the module's inputs on a running cluster. A new input needs a line here.
 const (
 	// inFiles change a node's credentials or other files, which the rollout delivers.
-	inFiles = `endpoint control_planes workers worker_pools extra_sans deliver_ca_keys issue_on_node key_algorithm validity_period early_renewal
+	inFiles = `endpoint control_planes workers worker_pools extra_sans deliver_ca_keys issue_on_node keys_on_nodes key_algorithm validity_period early_renewal
 		files_revision compact_workers ca_rotation ca_validity_period ca_key_uris existing_cas signing_keys service_account_key_pem service_account_public_keys
 		service_account_issuer other_service_account_issuers addresses extra_files file_modes token_validity`
 	// refusedByLayout stop the plan, in k8spki_layout.

@@ -13,6 +13,8 @@
 package kubeadm
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"strconv"
 	"strings"
@@ -88,6 +90,14 @@ func Render(given input.Value) (Files, error) {
 		return Files{}, errors.New(strings.Join(refusals, ".\n"))
 	}
 	files.Warnings = c.warnings()
+	// The rollout makes the named nodes' files for itself.
+	if settings.Get("keys_on_nodes").IsTrue() && !files.Nodes.IsUnknown() {
+		pools := input.Fields{}
+		for _, name := range settings.Get("worker_pools").Names() {
+			pools[name] = files.Nodes.Get(name)
+		}
+		files.Nodes = input.MapValue(pools)
+	}
 	return files, nil
 }
 
@@ -150,3 +160,30 @@ func (c *cluster) userFields(name string, given input.Value, wanted schema) (wri
 	meant = c.conform(given, wanted, name, converted)
 	return meant, meant
 }
+
+// SettingNames lists the module's variables that Render takes, and the attributes that it takes of a node.
+func SettingNames() (variables, ofNode []string) {
+	return settingsType().Names(), settingsType().Attributes()["control_planes"].Names()
+}
+
+// NodeFiles are a node's two files by their paths, for a rollout that delivers them in place of user-data.
+// Its documents are JSON, which kubeadm reads as YAML, and in which etcd.sh finds the same lines as in yamlencode's.
+func (f Files) NodeFiles(name string) input.Maybe[map[string]string] {
+	files := f.Nodes.Get(name)
+	switch {
+	case !files.IsWhollyKnown():
+		return input.Unknown[map[string]string]()
+	case !files.Get("script").IsGiven():
+		return input.Maybe[map[string]string]{}
+	}
+	var config bytes.Buffer
+	for _, document := range files.Get("documents").Items() {
+		config.WriteString("---\n")
+		_ = json.Indent(&config, []byte(encodePart(document).Text()), "", "  ") // it was just written as JSON
+		config.WriteString("\n")
+	}
+	return input.Known(map[string]string{ConfigPath: config.String(), ScriptPath: files.Get("script").Text()})
+}
+
+// FileModes are those of a node's two files.
+func FileModes() map[string]string { return map[string]string{ConfigPath: "0600", ScriptPath: "0755"} }

@@ -6,16 +6,17 @@
 package kubeconfig
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/url"
 	"slices"
-
-	"github.com/k8spki/terraform-provider-k8spki/internal/input"
+	"strings"
 
 	v1 "k8s.io/client-go/tools/clientcmd/api/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 )
 
@@ -46,7 +47,21 @@ func (c Config) VerifiedHost() string {
 
 // Encode writes the file. Its bytes end up in user-data, so they must never change for
 // the same Config; a test pins them.
-func (c Config) Encode() (string, error) {
+func (c Config) Encode() (string, error) { return c.encode(c.Key.PEM()) }
+
+// EncodeAroundKey is Encode for a key that is elsewhere, and whose base64 belongs between the two texts.
+func (c Config) EncodeAroundKey() (before, after string, err error) {
+	const field, standIn = "client-key-data: ", "a key of its node"
+	text, err := c.encode(standIn)
+	at := strings.LastIndex(text, field)
+	if err != nil || at < 0 {
+		return "", "", err
+	}
+	at += len(field)
+	return text[:at], text[at+base64.StdEncoding.EncodedLen(len(standIn)):], nil
+}
+
+func (c Config) encode(keyPEM string) (string, error) {
 	context := c.UserName + "@" + c.ClusterName
 	text, err := yaml.Marshal(v1.Config{
 		APIVersion: "v1",
@@ -59,7 +74,7 @@ func (c Config) Encode() (string, error) {
 		}}},
 		AuthInfos: []v1.NamedAuthInfo{{Name: c.UserName, AuthInfo: v1.AuthInfo{
 			ClientCertificateData: []byte(c.Chain.PEM()),
-			ClientKeyData:         []byte(c.Key.PEM()),
+			ClientKeyData:         []byte(keyPEM),
 			Token:                 c.Token,
 		}}},
 		Contexts:       []v1.NamedContext{{Name: context, Context: v1.Context{Cluster: c.ClusterName, AuthInfo: c.UserName, Namespace: c.Namespace}}},

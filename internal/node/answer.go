@@ -88,7 +88,7 @@ func parseAnswer(text string) (*answer, error) {
 	if len(fields)%3 != 1 {
 		return nil, errGarbled
 	}
-	a := &answer{State: State{Files: map[string]File{}, Fits: map[string][]string{}, Outcomes: map[string]int{}}, units: map[string]string{}}
+	a := &answer{State: State{Files: map[string]File{}, Fits: map[string][]string{}, Outcomes: map[string]int{}, halves: map[string]string{}}, units: map[string]string{}}
 	for record := range slices.Chunk(fields[:len(fields)-1], 3) {
 		if err := a.add(record[0], record[1], record[2]); err != nil {
 			return nil, err
@@ -137,6 +137,10 @@ func (a *answer) add(kind, subject, value string) (err error) {
 		a.HasEtcdData = true
 	case "fits":
 		a.Fits[subject] = append(a.Fits[subject], value)
+	case "half":
+		a.halves[subject] = value
+	case "no-openssl":
+		a.LacksOpenSSL = true
 	case "addresses":
 		for _, match := range addressField.FindAllStringSubmatch(value, -1) {
 			if address, err := netip.ParseAddr(match[1]); err == nil {

@@ -19,6 +19,8 @@ const (
 	publicPEM       form = "pem"
 	kubeconfigParts form = "kubeconfig"
 	digestOnly      form = "digest"
+	// publicHalf is for Read alone.
+	publicHalf form = "half"
 )
 
 // source is some files to read: one path, or those in a folder that match a pattern.
@@ -36,6 +38,8 @@ type Questions struct {
 	Digests []string
 	// Keys holds, for the path of a private key, the KeyTails of the public keys that it might belong to.
 	Keys map[string][]string
+	// PrivateKeys are the paths of keys whose public halves are wanted, for which the machine needs openssl.
+	PrivateKeys []string
 }
 
 // sources lists the same files for a script and for a file tree. Where two name one file, the later counts.
@@ -82,10 +86,10 @@ func (q Questions) Script() string {
 		keys = append(keys, words(append([]string{file}, q.Keys[file]...)...))
 	}
 	components := slices.DeleteFunc(layout.Components(), func(c layout.Component) bool { return !q.Role.Runs(c) })
-	return titled("observe", observeScript(components, input.Set(users), q.sources(), keys, nil))
+	return titled("observe", observeScript(components, input.Set(users), q.sources(), keys, q.PrivateKeys, nil))
 }
 
-func observeScript(components []layout.Component, users []string, sources []source, keys []string, checks []Check) string {
+func observeScript(components []layout.Component, users []string, sources []source, keys, privateKeys []string, checks []Check) string {
 	var (
 		given           shellText
 		rows, questions []string
@@ -106,6 +110,7 @@ func observeScript(components []layout.Component, users []string, sources []sour
 	given.variable("users", spaced(users))
 	given.list("each_source", rows)
 	given.list("each_key", keys)
+	given.list("each_private_key", quotedRows(privateKeys))
 	given.list("each_question", questions)
 	return assemble("observe.sh", &given)
 }
@@ -149,5 +154,5 @@ func (s *State) FollowUp(checks []Check) string {
 	if len(sources)+len(checks) == 0 {
 		return ""
 	}
-	return titled("probe", observeScript(nil, nil, sources, nil, checks))
+	return titled("probe", observeScript(nil, nil, sources, nil, nil, checks))
 }

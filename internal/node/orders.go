@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -46,19 +47,22 @@ const (
 	WithBootstrapFile Enrolment = "bootstrap"
 )
 
-// KubeconfigEdit gives a kubeconfig other CAs or another server. What is empty stays.
-type KubeconfigEdit struct {
-	Path           string
-	Mode           fs.FileMode
-	CAData, Server string
+// Edit gives a file a mode and an owner, and a kubeconfig other CAs or another server. What is empty stays.
+type Edit struct {
+	Path                  string
+	Mode                  fs.FileMode
+	Owner, CAData, Server string
 }
 
 // Orders are all that one script does to a machine: it switches all the files at once, restarts
 // services in order, makes the checks, and puts everything back if one fails.
 type Orders struct {
-	Writes          []userdata.File
-	KubeconfigEdits []KubeconfigEdit
-	Removals        []string
+	Writes   []userdata.File
+	Edits    []Edit
+	Removals []string
+	// KeyWrites take their keys from the KeysScript that had this KeyBatch.
+	KeyWrites []KeyWrite
+	KeyBatch  string
 	// Expected holds the digest of each file from whose content a write was made.
 	Expected map[string]string
 
@@ -99,8 +103,12 @@ func (o Orders) Script(s *State, patience time.Duration) string {
 	for _, file := range o.Writes {
 		staged, edited = append(staged, "stage "+userdata.ShellArguments(file)+" "+words(file.Owner)), append(edited, file.Path)
 	}
-	for _, edit := range o.KubeconfigEdits {
-		staged, edited = append(staged, "stage_fields "+words(edit.Path, fmt.Sprintf("%o", uint32(edit.Mode)), edit.CAData, edit.Server)), append(edited, edit.Path)
+	for _, file := range o.KeyWrites {
+		arguments := words(file.Path, fmt.Sprintf("%o", uint32(file.Mode)), file.Owner, strconv.Itoa(file.Key), file.Before, file.After)
+		staged, edited = append(staged, "stage_key "+arguments), append(edited, file.Path)
+	}
+	for _, edit := range o.Edits {
+		staged, edited = append(staged, "stage_fields "+words(edit.Path, fmt.Sprintf("%o", uint32(edit.Mode)), edit.CAData, edit.Server, edit.Owner)), append(edited, edit.Path)
 	}
 	for _, file := range o.Removals {
 		staged, edited = append(staged, "stage_removal "+words(file)), append(edited, file)
@@ -140,6 +148,7 @@ func (o Orders) Script(s *State, patience time.Duration) string {
 	given.variable("kubelet_pki", path.Dir(s.KubeletFile(KubeletClientLink)))
 	given.variable("aside", spaced(o.SetAside))
 	given.variable("enrol", string(o.Enrol))
+	given.variable("key_batch", o.KeyBatch)
 	given.function("token_kubeconfig", []string{"printf %s " + words(o.TokenKubeconfig)})
 	given.function("describe", slices.Concat([]string{"case $1 in"}, described, []string{"esac"}))
 	given.function("each_check", checks)

@@ -56,8 +56,8 @@ func TestAFailedProofPutsEverythingBack(t *testing.T) {
 	_, s := n.observe(controlPlaneQuestions())
 	proof, _ := s.Service(layout.Kubelet).ReachesAPICheck(node.Login{})
 	got := n.ends(1, node.Orders{
-		KubeconfigEdits: []node.KubeconfigEdit{{Path: node.KubeletKubeconfig, Mode: 0o600, Server: "https://typo:6443/a&b"}},
-		Removals:        []string{layout.KubeletPKIDir + "/own.pem"}, SetAside: []string{node.KubeletClientLink},
+		Edits:    []node.Edit{{Path: node.KubeletKubeconfig, Mode: 0o600, Server: "https://typo:6443/a&b"}},
+		Removals: []string{layout.KubeletPKIDir + "/own.pem"}, SetAside: []string{node.KubeletClientLink},
 		Actions: map[layout.Component]node.Action{layout.Kubelet: node.Restart}, Checks: []node.Check{proof},
 	}.Script(s, 0))
 	fixture.Says(t, got.stderr, "kubelet did not come back healthy: it has not reached the API", "putting the old files back")

@@ -7,6 +7,8 @@ import (
 	"path"
 	"regexp"
 	"strings"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 )
 
 var publicBlock = regexp.MustCompile(`(?s)-----BEGIN (?:CERTIFICATE|(?:RSA )?PUBLIC KEY)-----[^-]*-----END [A-Z ]+-----\n?`)
@@ -14,8 +16,12 @@ var publicBlock = regexp.MustCompile(`(?s)-----BEGIN (?:CERTIFICATE|(?:RSA )?PUB
 // Read observes a file tree that stands for a machine's "/". Nothing runs there, so each service has
 // the flags that it would start with.
 func Read(root fs.FS, q Questions) (*State, error) {
-	s := &State{Layout: q.Layout, Files: map[string]File{}, Fits: map[string][]string{}, Outcomes: map[string]int{}}
-	if err := s.readSources(root, q.sources()); err != nil {
+	s := &State{Layout: q.Layout, Files: map[string]File{}, Fits: map[string][]string{}, Outcomes: map[string]int{}, halves: map[string]string{}}
+	var keys []source
+	for _, file := range q.PrivateKeys {
+		keys = append(keys, source{form: publicHalf, path: file})
+	}
+	if err := s.readSources(root, append(keys, q.sources()...)); err != nil {
 		return nil, err
 	}
 	s.findServices(nil, nil)
@@ -69,6 +75,10 @@ func (s *State) readFile(root fs.FS, name string, f form) error {
 		file.Public = content
 	case publicPEM:
 		file.Public = strings.Join(publicBlock.FindAllString(content, -1), "")
+	case publicHalf:
+		if key, err := pki.ParseKeys(content); err == nil {
+			s.halves["/"+name], _ = pki.EncodePublicKeys(key[0].Public()) // it was just parsed
+		}
 	case kubeconfigParts:
 		for _, field := range publicField.FindAllString(content, -1) {
 			file.Public += field + "\n"

@@ -80,12 +80,15 @@ func (t *shellText) list(name string, rows []string) {
 	t.function(name, lines)
 }
 
-func words(texts ...string) string {
-	quoted := make([]string, len(texts))
+func words(texts ...string) string { return strings.Join(quotedRows(texts), " ") }
+
+// quotedRows has a row for each text.
+func quotedRows(texts []string) []string {
+	rows := make([]string, len(texts))
 	for i, text := range texts {
-		quoted[i] = userdata.QuoteShell(text)
+		rows[i] = userdata.QuoteShell(text)
 	}
-	return strings.Join(quoted, " ")
+	return rows
 }
 
 // onNode is a path below K8SPKI_ROOT, as one shell word.

@@ -61,6 +61,11 @@ type State struct {
 	Fits map[string][]string
 	// Outcomes holds curl's status for each Check that was made, by its ID.
 	Outcomes map[string]int
+	// LacksOpenSSL is set only if Questions.PrivateKeys names a file.
+	LacksOpenSSL bool
+
+	// halves holds, for a private key's path, its public half in PEM.
+	halves map[string]string
 }
 
 // File is a file on a machine.

@@ -64,6 +64,10 @@ func ParseRequest(text string) (Spec, crypto.PublicKey, error) {
 	if err != nil || request.CheckSignature() != nil {
 		return Spec{}, nil, errors.New("the certificate request is damaged")
 	}
+	return specOfRequest(request), request.PublicKey, nil
+}
+
+func specOfRequest(request *x509.CertificateRequest) Spec {
 	spec := Spec{
 		CommonName:    request.Subject.CommonName,
 		Organizations: request.Subject.Organization,
@@ -72,7 +76,7 @@ func ParseRequest(text string) (Spec, crypto.PublicKey, error) {
 	for _, extension := range request.Extensions {
 		spec.Usage |= requestedUsage(extension)
 	}
-	return spec, request.PublicKey, nil
+	return spec
 }
 
 func requestedUsage(extension pkix.Extension) Usage {

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"sync"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
@@ -9,7 +10,7 @@ import (
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/bundle"
 	"github.com/k8spki/terraform-provider-k8spki/internal/node"
-	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
+	"github.com/k8spki/terraform-provider-k8spki/internal/rollout"
 	"github.com/k8spki/terraform-provider-k8spki/internal/userdata"
 )
 
@@ -72,6 +73,15 @@ func inventoryItem() schema.NestedAttributeObject {
 		"names":   listOutput("Its DNS names and IP addresses."),
 		"expiry":  output("When it expires (RFC 3339)."),
 	}}
+}
+
+var inventoryItemType = sync.OnceValue(func() types.ObjectType { return objectType(inventoryItem().Attributes) })
+
+func inventoryItemValue(cert rollout.Certificate) attr.Value {
+	return types.ObjectValueMust(inventoryItemType().AttrTypes, map[string]attr.Value{
+		"path": types.StringValue(cert.Path), "subject": types.StringValue(cert.Subject), "issuer": types.StringValue(cert.Issuer),
+		"names": listValue(cert.Names), "expiry": timeValue(cert.Expiry),
+	})
 }
 
 type bundleModel struct {
@@ -149,7 +159,6 @@ func (m *bundleModel) compute(_ context.Context, _ environment, r *report) {
 }
 
 func newBundleResult(b *bundle.Bundle) bundleResult {
-	itemType, _ := inventoryItem().Type().(types.ObjectType)
 	var (
 		paths     []string
 		inventory []attr.Value
@@ -158,13 +167,7 @@ func newBundleResult(b *bundle.Bundle) bundleResult {
 	for _, file := range b.Files {
 		paths, files[file.Path] = append(paths, file.Path), file.Content
 		for _, cert := range file.Certs {
-			inventory = append(inventory, types.ObjectValueMust(itemType.AttrTypes, map[string]attr.Value{
-				"path":    types.StringValue(file.Path),
-				"subject": types.StringValue(cert.Subject.String()),
-				"issuer":  types.StringValue(cert.Issuer.String()),
-				"names":   listValue(pki.SpecOf(cert).Names.Strings()),
-				"expiry":  timeValue(cert.NotAfter),
-			}))
+			inventory = append(inventory, inventoryItemValue(rollout.CertificateAt(file.Path, cert)))
 		}
 	}
 	for component, named := range b.Flags() {
@@ -182,7 +185,7 @@ func newBundleResult(b *bundle.Bundle) bundleResult {
 		CACertHashes:          listValue(b.CAHashes),
 		Fingerprint:           types.StringValue(b.Fingerprint()),
 		ExpiresAt:             timeValue(b.ExpiresAt()),
-		Inventory:             types.ListValueMust(itemType, inventory),
+		Inventory:             types.ListValueMust(inventoryItem().Type(), inventory),
 		Warnings:              listValue(b.Warnings),
 	}
 }

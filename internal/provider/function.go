@@ -8,7 +8,7 @@ import (
 
 func (*k8spki) Functions(context.Context) []func() function.Function {
 	return constructors(parseCertificateFunction(), caCertHashFunction(), caWarningsFunction(), parseEndpointFunction(), parseSANsFunction(), clusterBundleFunction(), kubeadmFilesFunction(),
-		clusterNodesFunction(), tokenIssuerFunction(), bundlePathsFunction(), oidcDocumentsFunction(), caRotationFunction(), existingCAsFunction())
+		clusterNodesFunction(), tokenIssuerFunction(), bundlePathsFunction(), oidcDocumentsFunction(), caRotationFunction(), existingCAsFunction(), ownUserDataFunction())
 }
 
 // pureFunction is a provider function from one argument to one result.

@@ -26,7 +26,8 @@ func clusterNodesFunction() function.Function {
 			"- `nodes` has each node's `role`, first `address`, the `node_name` of its bundle, and for a control plane or an etcd host the `names` of each serving certificate. " +
 			"`roles` has what a role's bundles share.\n" +
 			"- `control_plane_certificates`, `etcd_certificates` and `control_plane_kubeconfigs` are keyed `NODE/PROFILE`; `kubelet_certificates` and `kubelet_kubeconfigs` are keyed by node. " +
-			"Each has its `profile`, its `ca` and its `node_name`. With `compact_workers`, named workers are in the map of that name instead.\n" +
+			"Each has its `profile`, its `ca` and its `node_name`. With `compact_workers`, named workers are in the map of that name instead. " +
+			"With `keys_on_nodes` all of these are empty, and `nodes` lacks the workers.\n" +
 			"- A certificate's `sans` and a kubeconfig's `server` are references, so that the caller's values keep their own sensitivity: " +
 			"`endpoint`, `extra_sans`, `addresses/NODE`, `local/NODE` for an entry of `local_servers`, or a key of `installer_hosts`.\n\n" +
 			"Only what depends on an unknown address or name is unknown. The whole result is sensitive if any setting is, but it holds none of the nodes' files.",
@@ -45,14 +46,14 @@ func clusterNodesFunction() function.Function {
 			if err != nil {
 				return types.DynamicUnknown(), withBlame(err)
 			}
-			result, err := clusterValue(c, settings.Value.CompactWorkers)
+			result, err := clusterValue(c, settings.Value)
 			return types.DynamicValue(fromInputValue(ctx, result)), err
 		},
 	}
 }
 
 // clusterValue groups the credentials as the module's resources hold them.
-func clusterValue(c *cluster.Cluster, compact bool) (input.Value, error) {
+func clusterValue(c *cluster.Cluster, settings cluster.Settings) (input.Value, error) {
 	groups := map[string]input.Fields{}
 	for _, name := range []string{
 		"nodes", "control_plane_certificates", "etcd_certificates", "kubelet_certificates", "control_plane_kubeconfigs", "kubelet_kubeconfigs",
@@ -60,14 +61,24 @@ func clusterValue(c *cluster.Cluster, compact bool) (input.Value, error) {
 	} {
 		groups[name] = input.Fields{}
 	}
+	// The module's administrator may have a control plane's own server.
+	if own := c.Admin.Server; own.ControlPlane != "" {
+		groups["local_servers"][own.ControlPlane] = maybeTextValue(own.Authority)
+	}
 	workersServe := false
 	for _, node := range c.Nodes {
+		if settings.KeysOnNodes && node.Role == layout.Worker {
+			continue
+		}
 		value, err := nodeValue(c, node)
 		if err != nil {
 			return input.Value{}, err
 		}
 		groups["nodes"][node.Name] = value
-		if compact && node.Role == layout.Worker {
+		if settings.KeysOnNodes {
+			continue
+		}
+		if settings.CompactWorkers && node.Role == layout.Worker {
 			groups["compact_workers"][node.Name] = sourcesValue(slices.DeleteFunc([]cluster.Hosts{node.Addresses}, cluster.Hosts.IsEmpty))
 			workersServe = slices.ContainsFunc(node.Credentials, func(given cluster.Credential) bool { return given.Profile.Kind == profile.Leaf })
 			continue

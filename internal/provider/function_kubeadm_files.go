@@ -26,7 +26,7 @@ func kubeadmFilesFunction() function.Function {
 			Name: "settings", AllowUnknownValues: true,
 			MarkdownDescription: "An object with these [inputs of the cluster module](../guides/module-reference.md#inputs): `files_revision`, `cluster_name`, `endpoint` and " +
 				"`control_planes`, which are required, and `init_node`, `layout`, `etcd_nodes`, `etcd_endpoints`, `workers`, `worker_pools`, " +
-				"`deliver_ca_keys`, `issue_on_node`, `extra_sans`, `service_cidrs`, " +
+				"`deliver_ca_keys`, `issue_on_node`, `keys_on_nodes` (which leaves only pools in `nodes`), `extra_sans`, `service_cidrs`, " +
 				"`pod_cidrs`, `cluster_domain`, `api_port`, `key_algorithm`, `kubernetes_version`, `kubelet_extra_args`, `node_registration`, `cluster_configuration`, " +
 				"`kubelet_configuration`, `kube_proxy_configuration`, `service_account_issuer` and `other_service_account_issuers`. " +
 				"A node has only `addresses`, `kubelet_extra_args`, `labels` and `taints`. A pool has its `token` in place of the first, and needs the list `ca_cert_hashes` beside it.",

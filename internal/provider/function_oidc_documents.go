@@ -15,8 +15,6 @@ import (
 )
 
 func oidcDocumentsFunction() function.Function {
-	text := types.StringType
-	results := map[string]attr.Type{"issuer": text, "discovery": text, "jwks": text, "discovery_path": text, "jwks_path": text}
 	return pureFunction[types.Dynamic, types.Object]{
 		name:    "oidc_documents",
 		summary: "Make the documents by which others verify pods' tokens",
@@ -27,19 +25,28 @@ func oidcDocumentsFunction() function.Function {
 			MarkdownDescription: "An object with the `issuer`, an https URL, and `public_keys`, a list of PEM values such as the content of `sa.pub`. " +
 				"Its type is `" + oidcTokensType().String() + "`.",
 		},
-		result: function.ObjectReturn{AttributeTypes: results},
+		result: function.ObjectReturn{AttributeTypes: oidcTypes()},
 		call: func(_ context.Context, argument types.Dynamic) (types.Object, error) {
 			tokens, err := oidcTokensType().Decode("tokens", toInputValue(argument))
 			if err != nil {
-				return types.ObjectUnknown(results), err
+				return types.ObjectUnknown(oidcTypes()), err
 			}
-			issuer, discovery, jwks, err := oidcDocuments(tokens.Get("issuer"), tokens.Get("public_keys"))
-			return types.ObjectValueMust(results, map[string]attr.Value{
-				"issuer": issuer, "discovery": discovery, "jwks": jwks,
-				"discovery_path": types.StringValue(token.DiscoveryPath), "jwks_path": types.StringValue(token.JWKSPath),
-			}), err
+			return oidcValue(tokens.Get("issuer"), tokens.Get("public_keys"))
 		},
 	}
+}
+
+func oidcTypes() map[string]attr.Type {
+	text := types.StringType
+	return map[string]attr.Type{"issuer": text, "discovery": text, "jwks": text, "discovery_path": text, "jwks_path": text}
+}
+
+func oidcValue(givenIssuer, givenKeys input.Value) (types.Object, error) {
+	issuer, discovery, jwks, err := oidcDocuments(givenIssuer, givenKeys)
+	return types.ObjectValueMust(oidcTypes(), map[string]attr.Value{
+		"issuer": issuer, "discovery": discovery, "jwks": jwks,
+		"discovery_path": types.StringValue(token.DiscoveryPath), "jwks_path": types.StringValue(token.JWKSPath),
+	}), err
 }
 
 func oidcTokensType() input.Type {

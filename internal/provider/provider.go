@@ -77,7 +77,7 @@ func (p *k8spki) Resources(context.Context) []func() resource.Resource {
 	return constructors(
 		newCA(p.environment()), newLeafCert(p.environment()), newKubeconfig(p.environment()), newServiceAccountKey(p.environment()),
 		newBootstrapToken(p.environment()), newCertRequest(p.environment()), newWorkerCerts(p.environment()),
-		newRollout(p.clock, &p.firstTry), newRotation(), newRoots(p.environment()), newLayout(),
+		newRollout(p.environment(), &p.firstTry), newRotation(), newRoots(p.environment()), newLayout(),
 	)
 }
 

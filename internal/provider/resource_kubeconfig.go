@@ -3,6 +3,7 @@ package provider
 import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/credential"
 )
@@ -10,16 +11,19 @@ import (
 const identitiesDescription = " It has exactly one identity: `profile`, `user`, `token`, `client_certificate` or `service_account`."
 
 func newKubeconfig(env environment) resource.Resource {
-	return newLifecycle[kubeconfigModel]("kubeconfig", env, []string{"cert_pem", "token", "validity_end_time"}, schema.Schema{
+	return omittable{newLifecycle[kubeconfigModel]("kubeconfig", env, []string{"cert_pem", "token", "validity_end_time"}, schema.Schema{
 		MarkdownDescription: "A kubeconfig and its credential." + identitiesDescription +
 			" A change of identity replaces it, and so does a renewal; any other change rewrites the file in place and keeps the credential.",
-		Attributes: merge(kubeconfigAttributes(true), timingAttributes(leafDefaults())),
-	})
+		Attributes: merge(kubeconfigAttributes(true), timingAttributes(leafDefaults()), attributes{
+			omittedArgument: flag("For the cluster module: with `true` it holds no credential, and its outputs are null."),
+		}),
+	})}
 }
 
 type kubeconfigModel struct {
 	kubeconfigFile
 	timing
+	Omitted types.Bool `tfsdk:"omitted"`
 }
 
 func (m *kubeconfigModel) wanted(r *report) credential.Wanted {

@@ -21,13 +21,13 @@ import (
 // causes no diff: a plan that has work to do shows it by making finished_at unknown, and an
 // apply works only then.
 type rolloutResource struct {
-	clock Clock
+	environment
 	// firstTry holds the pins of first applies that failed.
 	firstTry *pinHandover
 }
 
-func newRollout(clock Clock, firstTry *pinHandover) resource.Resource {
-	return rolloutResource{clock, firstTry}
+func newRollout(env environment, firstTry *pinHandover) resource.Resource {
+	return rolloutResource{env, firstTry}
 }
 
 // rolloutMemory is kept in private state, where it does not crowd the plan.
@@ -82,20 +82,18 @@ func (res rolloutResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 		return
 	}
 	var (
-		m, prior rolloutModel
-		last     rolloutMemory
+		m    rolloutModel
+		last rolloutMemory
 	)
 	r := report{req.Config.Get(ctx, &m)}
-	defer func() { resp.Diagnostics = r.Diagnostics }()
-	setOutputs := func(nodes types.Map, finishedAt types.String) {
-		r.Append(resp.Plan.SetAttribute(ctx, path.Root("nodes"), nodes)...)
-		r.Append(resp.Plan.SetAttribute(ctx, path.Root("finished_at"), finishedAt)...)
-	}
+	planned, prior := rawAttributes(req.Plan.Raw), rawAttributes(req.State.Raw)
+	defer func() { resp.Diagnostics, resp.Plan.Raw = r.Diagnostics, planned.value(req.Plan.Raw) }()
 	// The second plan of a replacement is handed the first one's private state.
 	if !req.State.Raw.IsNull() {
-		r.Append(req.State.Get(ctx, &prior)...)
 		last = recall(ctx, req.Private, &r)
-		setOutputs(prior.Nodes, prior.FinishedAt)
+		for name := range rolloutOutputs() {
+			planned[name] = prior[name]
+		}
 	}
 	if r.HasError() {
 		return
@@ -111,20 +109,41 @@ func (res rolloutResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 		r.AddWarning("The rollout is paused", "ignore_changes covers cluster, so no node gets any change and nothing guards the next phase of a rotation. Remove it to go on.")
 		return
 	}
-	work := m.rollout(last.State, &r)
+	work, variables := m.rollout(last.State, res.environment, &r)
 	if r.HasError() {
 		return
 	}
-	plan, err := res.plan(ctx, m, work, last, &r)
+	plan, err := res.plan(ctx, m, work, last, prior, &r)
 	if err != nil {
 		refusePlan(&r, err)
 		return
 	}
-	// Terraform plans again at apply, and drift that is found only then must fit this plan.
-	mayFindDrift := work.Options.DetectDrift && !resp.Plan.Raw.Equal(req.State.Raw)
-	if !plan.Idle() || mayFindDrift || req.State.Raw.IsNull() {
-		setOutputs(plannedNodes(work, plan), types.StringUnknown())
+	// Terraform plans again at apply, and drift that is found only then, or a renewal that is due only then, must fit this plan.
+	onNodes := work.Cluster.KeysOnNodes != nil
+	mayFindMore := (work.Options.DetectDrift || onNodes) && argumentsDiffer(planned, prior)
+	switch {
+	case plan.Idle() && !mayFindMore && !req.State.Raw.IsNull() && (!onNodes || !m.summariesDiffer(ctx, prior, last.State, variables)):
+	case onNodes:
+		planned.makeNull("nodes")
+		planned.makeUnknown("finished_at", "inventory", "expires_at", "next_renew_at")
+		if planned.set(ctx, "oidc", m.summaries(last.State, variables)["oidc"]); plan.KeysMayChange && !variables.Get("service_account_issuer").IsNull() {
+			planned.makeUnknown("oidc")
+		}
+	default:
+		planned.makeNull("inventory", "expires_at", "next_renew_at", "oidc")
+		planned.makeUnknown("finished_at")
+		planned.set(ctx, "nodes", plannedNodes(work, plan))
 	}
+}
+
+func argumentsDiffer(planned, prior rawObject) bool {
+	outputs := rolloutOutputs()
+	for name, value := range planned {
+		if before, found := prior[name]; outputs[name] == nil && (!found || !value.Equal(before)) {
+			return true
+		}
+	}
+	return false
 }
 
 // refusePlan names the way to destroy, since `terraform destroy` begins with an ordinary plan.
@@ -138,7 +157,7 @@ func refusePlan(r *report, err error) {
 }
 
 // plan asks the nodes if it has work to do. The apply asks too, but by then the module has moved on.
-func (res rolloutResource) plan(ctx context.Context, m rolloutModel, work rollout.Rollout, last rolloutMemory, r *report) (rollout.Plan, error) {
+func (res rolloutResource) plan(ctx context.Context, m rolloutModel, work rollout.Rollout, last rolloutMemory, prior rawObject, r *report) (rollout.Plan, error) {
 	plan, err := work.Plan()
 	if err != nil {
 		return plan, err
@@ -147,6 +166,7 @@ func (res rolloutResource) plan(ctx context.Context, m rolloutModel, work rollou
 	if err != nil || plan.Idle() && !m.DetectDrift.ValueBool() {
 		return plan, err
 	}
+	work.Prior.Inventory = readInventory(prior["inventory"])
 	env := res.env(ctx, noRoute{errors.New("ssh or command is not known until apply")})
 	if way, err := m.route(pins); err != nil {
 		env.Transport = noRoute{errors.New("ignore_changes hides ssh from a plan")}
@@ -157,7 +177,9 @@ func (res rolloutResource) plan(ctx context.Context, m rolloutModel, work rollou
 			r.AddAttributeWarning(path.Root("command"), "The rollout cannot run on this machine", sentence(err.Error()))
 		}
 	}
-	if plan, err = work.Preview(ctx, env); err == nil && plan.Summary != "" {
+	keysMayChange := plan.KeysMayChange // whatever the nodes say now, since the plan at apply must agree
+	plan, err = work.Preview(ctx, env)
+	if plan.KeysMayChange = keysMayChange; err == nil && plan.Summary != "" {
 		r.AddWarning("What the rollout will do", plan.Summary)
 	}
 	warnOfRollout(r, "Check the rollout", plan.Warnings)
@@ -229,7 +251,9 @@ func (res rolloutResource) apply(ctx context.Context, plan tfsdk.Plan, config tf
 	if r.checkBlamed(err) {
 		r.Append(arguments.Get(ctx, &m)...)
 	}
-	work := m.rollout(last.State, r)
+	prior := rawAttributes(state.Raw)
+	last.State.Inventory = readInventory(prior["inventory"])
+	work, variables := m.rollout(last.State, res.environment, r)
 	pins, err := m.livePins(work, last)
 	if r.HasError() || !r.checkBlamed(err) {
 		return
@@ -242,17 +266,22 @@ func (res rolloutResource) apply(ctx context.Context, plan tfsdk.Plan, config tf
 
 	outcome, failure := work.Apply(ctx, res.env(ctx, way))
 	warnOfRollout(r, "The rollout leaves something to you", outcome.Warnings)
-	finishedAt := timeValue(res.clock())
-	if failure != nil {
-		finishedAt = types.StringNull()
-	}
-	if failure != nil && !state.Raw.IsNull() {
-		r.Append(state.GetAttribute(ctx, path.Root("finished_at"), &finishedAt)...)
-	}
 	rolloutMemory{State: outcome.State, Pins: way.pins(), Triggers: entries(m.Triggers), Bastion: m.bastionHost()}.store(ctx, private, r)
-	state.Raw = plan.Raw
-	r.Append(state.SetAttribute(ctx, path.Root("nodes"), deliveredNodes(outcome.State))...)
-	r.Append(state.SetAttribute(ctx, path.Root("finished_at"), finishedAt)...)
+	next := rawAttributes(plan.Raw)
+	if next.set(ctx, "finished_at", timeValue(res.clock())); failure != nil {
+		next.set(ctx, "finished_at", stringOrNull(prior.text("finished_at")))
+	}
+	if work.Cluster.KeysOnNodes == nil {
+		next.set(ctx, "nodes", deliveredNodes(outcome.State))
+	} else {
+		next.set(ctx, "inventory", inventoryValue(outcome.State.Inventory))
+		for name, value := range m.summaries(outcome.State, variables) {
+			if !next[name].IsKnown() {
+				next.set(ctx, name, value)
+			}
+		}
+	}
+	state.Raw = next.value(plan.Raw)
 	if failure != nil {
 		r.AddError("The rollout stopped", sentence(failure.Error()))
 	}

@@ -24,13 +24,20 @@ type rolloutModel struct {
 	MaxParallel   types.Int64   `tfsdk:"max_parallel"`
 	Timeout       types.String  `tfsdk:"timeout"`
 	DetectDrift   types.Bool    `tfsdk:"detect_drift"`
+	SigningKeys   types.Map     `tfsdk:"signing_keys"`
+	Inventory     types.Map     `tfsdk:"inventory"`
+	ExpiresAt     types.String  `tfsdk:"expires_at"`
+	NextRenewAt   types.String  `tfsdk:"next_renew_at"`
+	OIDC          types.Object  `tfsdk:"oidc"`
 	Nodes         types.Map     `tfsdk:"nodes"`
 	FinishedAt    types.String  `tfsdk:"finished_at"`
 }
 
-// rollout translates the arguments.
-func (m rolloutModel) rollout(prior rollout.State, r *report) rollout.Rollout {
-	return rollout.Rollout{Cluster: m.cluster(r), Options: m.options(r), Prior: prior}
+// rollout translates the arguments. With keys on nodes it also returns the module's variables.
+func (m rolloutModel) rollout(prior rollout.State, env environment, r *report) (work rollout.Rollout, variables input.Value) {
+	work = rollout.Rollout{Cluster: m.cluster(r), Options: m.options(r), Prior: prior, Now: env.clock()}
+	work.Cluster.KeysOnNodes, variables = m.keysOnNodes(env, r)
+	return work, variables
 }
 
 func (m rolloutModel) options(r *report) rollout.Options {
@@ -70,7 +77,7 @@ func (m rolloutModel) cluster(r *report) rollout.Cluster {
 	switch {
 	case anyUnknown(generation, phase, initNode, caKeys, issueOnNode, externalEtcd, installer, nodes, pools):
 		r.refuse("cluster", "the nodes' names, the layout and the step of the rotation must be known at plan time; pass module.NAME.rollout itself, not through a function or another resource")
-	case phase.IsNull() || len(nodes.Elements()) == 0:
+	case phase.IsNull() || len(nodes.Elements()) == 0 && m.onNodes().IsNull():
 		r.refuse("cluster", "the value has no phase or no nodes; give the cluster module's output, as in module.cluster.rollout")
 	}
 	cluster := rollout.Cluster{

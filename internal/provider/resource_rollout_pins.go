@@ -6,9 +6,7 @@ import (
 	"sync"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 )
 
 // pinHandover carries the host keys that a failed first apply has pinned to the next one.
@@ -23,11 +21,10 @@ type pinHandover struct {
 
 // keep notes the pins of a rollout that has never finished.
 func (h *pinHandover) keep(ctx context.Context, state tfsdk.State, private privateState) diag.Diagnostics {
-	var finishedAt types.String
-	r := report{state.GetAttribute(ctx, path.Root("finished_at"), &finishedAt)}
-	if r.HasError() || !finishedAt.IsNull() {
-		return r.Diagnostics
+	if rawAttributes(state.Raw).text("finished_at") != "" {
+		return nil
 	}
+	var r report
 	memory := recall(ctx, private, &r)
 	h.mutex.Lock()
 	defer h.mutex.Unlock()

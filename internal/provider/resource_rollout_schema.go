@@ -11,7 +11,7 @@ func rolloutSchema() schema.Schema {
 		MarkdownDescription: "Brings running nodes to what the cluster module says, and finishes each change inside the cluster. With it a renewal, a new API name " +
 			"and each phase of a rotation are one apply. It looks at the nodes before it acts, touches only those whose files changed, and destroying it touches none. " +
 			"See the [rollout guide](../guides/rollout.md).",
-		Attributes: attributes{
+		Attributes: merge(rolloutOutputs(), attributes{
 			"cluster": schema.SingleNestedAttribute{
 				Required: true, Sensitive: true, WriteOnly: true, Attributes: clusterAttributes(),
 				MarkdownDescription: "The module's `rollout` output. The state keeps only digests of it.",
@@ -33,13 +33,11 @@ func rolloutSchema() schema.Schema {
 			"timeout":      argument("The limit for each script on a node, and for each wait, as for a node to boot or a workload to restart. Default `10m`."),
 			"detect_drift": flag("Default `false`. With `true`, every plan compares each node's files, and the certificates that it serves, with what is wanted. " +
 				"A node that cannot be reached is a warning."),
-
-			"nodes": schema.MapNestedAttribute{
-				Computed: true, MarkdownDescription: "What each node and pool member has received.",
-				NestedObject: schema.NestedAttributeObject{Attributes: deliveryAttributes()},
+			"signing_keys": schema.MapAttribute{
+				ElementType: types.StringType, Optional: true, WriteOnly: true, Sensitive: true,
+				MarkdownDescription: "With the module's `keys_on_nodes`: the same as its `signing_keys`, which are ephemeral and so cannot travel in its output. They are never stored.",
 			},
-			"finished_at": output("When a rollout last ran to its end (RFC 3339)."),
-		},
+		}),
 	}
 }
 
@@ -94,6 +92,7 @@ func clusterAttributes() attributes {
 		"external_etcd":   truth("Whether etcd runs elsewhere than on the control planes."),
 		"layout":          writeOnlyText("The installer: `kubeadm` or `kubespray`."),
 		"init_node":       writeOnlyText("The control plane that may found the cluster."),
+		"keys_on_nodes":   keysOnNodesAttribute(),
 		"nodes": bundles("The named nodes.", attributes{
 			"role":    writeOnlyText("`etcd`, `control-plane` or `worker`."),
 			"address": writeOnlyText("Its first address."),

@@ -42,7 +42,7 @@ func readRollout(t *testing.T, arguments string) (rolloutModel, rollout.Rollout,
 	}))
 	var m rolloutModel
 	r := &report{tfsdk.Config{Schema: schema, Raw: raw}.Get(t.Context(), &m)}
-	return m, m.rollout(rollout.State{}, r), r
+	return m, rollout.Rollout{Cluster: m.cluster(r), Options: m.options(r)}, r
 }
 
 func TestARolloutsArgumentsAreChecked(t *testing.T) {

@@ -178,7 +178,9 @@ func (c rootsResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 		askedStore bool
 		objection  error
 	)
-	changes := strings.Join(credential.CompareRoots(prior.recorded(), wanted), ";\n")
+	staying := m.module(ctx, &r).passedOver(prior.recorded(), wanted)
+	maps.Copy(staying, wanted)
+	changes := strings.Join(credential.CompareRoots(prior.recorded(), staying), ";\n")
 	switch {
 	case !exists && m.mayRun():
 		warnOfNewRoots(wanted, &r)

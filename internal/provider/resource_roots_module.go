@@ -38,6 +38,7 @@ type rootsModule struct {
 	NewKeysInState types.Bool   `tfsdk:"new_keys_in_state"`
 	OldKeysGone    types.Bool   `tfsdk:"old_keys_gone"`
 	IsNewCluster   types.Bool   `tfsdk:"new_cluster"`
+	KeysOnNodes    types.Bool   `tfsdk:"keys_on_nodes"`
 	OthersRunEtcd  types.Bool   `tfsdk:"others_run_etcd"`
 }
 
@@ -62,15 +63,35 @@ func rootsModuleDeclaration() schema.Attribute {
 			"phase":      writeOnlyText(asRotation), "keep": writeOnlyList(asRotation), "new_keys_in_state": writeOnlyFlag(asRotation),
 			"old_keys_gone":   writeOnlyFlag("As in `k8spki_rotation`."),
 			"new_cluster":     writeOnlyFlag("Whether the first apply founds the cluster, and does not take it over."),
+			"keys_on_nodes":   writeOnlyFlag("As the module's input."),
 			"others_run_etcd": writeOnlyFlag("Whether `etcd_endpoints` is set."),
 		},
 	}
 }
 
+func (m *rootsModel) module(ctx context.Context, r *report) (module rootsModule) {
+	if given(m.Module) {
+		r.Append(readStrictly[types.Object](r, "module", rootsModuleDeclaration(), m.Module).As(ctx, &module, basetypes.ObjectAsOptions{})...)
+	}
+	return module
+}
+
+// passedOver are the recorded roots that a rollout with keys on nodes retires by itself, through every phase. They
+// count as staying for this plan, although no step of the module may have had them beside their successors.
+func (module rootsModule) passedOver(recorded, wanted credential.Roots) credential.Roots {
+	passed := credential.Roots{}
+	for id, root := range recorded {
+		name, _ := cluster.ParseRootName(id)
+		if _, stays := wanted[id]; !stays && module.KeysOnNodes.ValueBool() && name.Generation == module.Generation.ValueInt64()-1 {
+			passed[id] = root
+		}
+	}
+	return passed
+}
+
 // planMemory sets the outputs of rootsMemory, and returns the objections. asked reports whether a store was.
 func (c rootsResource) planMemory(ctx context.Context, m, prior *rootsModel, wanted credential.Roots, r *report) (objections []string, asked bool) {
-	var module rootsModule
-	r.Append(readStrictly[types.Object](r, "module", rootsModuleDeclaration(), m.Module).As(ctx, &module, basetypes.ObjectAsOptions{})...)
+	module := m.module(ctx, r)
 	step, err := renewal.NewStep(module.Generation.ValueInt64(), module.Phase.ValueString())
 	if !r.check("module", err) {
 		return nil, false
@@ -97,6 +118,10 @@ func (c rootsResource) planMemory(ctx context.Context, m, prior *rootsModel, wan
 			objections = append(objections, fmt.Sprintf("the key that is given for %s cannot sign for that CA: %s", name, err))
 		}
 		asked = asked || askStore
+	}
+	for id := range module.passedOver(prior.recorded(), wanted) {
+		name, _ := cluster.ParseRootName(id)
+		plan.Wanted[name] = plan.Recorded[name]
 	}
 	m.KeyPlaces, m.PublicHalves = types.MapValueMust(types.StringType, places), types.MapValueMust(types.StringType, halves)
 	if m.planRetired(prior, plan); module.OldKeysGone.ValueBool() && len(m.Retired.Elements()) == 0 {

@@ -26,6 +26,7 @@ type rotationModel struct {
 	Revision        types.Int64  `tfsdk:"files_revision"`
 	InitialRevision types.Int64  `tfsdk:"initial_files_revision"`
 	CompactWorkers  types.Bool   `tfsdk:"compact_workers"`
+	KeysOnNodes     types.Bool   `tfsdk:"keys_on_nodes"`
 	rotationMemory
 	guardModel
 }
@@ -56,6 +57,7 @@ func (rotationResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 				Optional: true, WriteOnly: true,
 				MarkdownDescription: "The `files_revision` with which a new cluster begins.",
 			},
+			"keys_on_nodes": flag("For the cluster module: whether the nodes make their keys. A step may then be anywhere in the rotation at hand, and this cannot be turned off."),
 			"compact_workers": schema.BoolAttribute{
 				Optional:            true,
 				MarkdownDescription: "For the cluster module: whether one resource holds the named workers' credentials. A change draws a warning that says what is reissued.",
@@ -79,7 +81,7 @@ func (rotationResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	if !req.State.Raw.IsNull() {
 		r.Append(req.State.Get(ctx, &prior)...)
 		revision = prior.Revision
-		if !m.CompactWorkers.IsUnknown() && m.CompactWorkers.ValueBool() != prior.CompactWorkers.ValueBool() {
+		if !m.CompactWorkers.IsUnknown() && !m.KeysOnNodes.ValueBool() && m.CompactWorkers.ValueBool() != prior.CompactWorkers.ValueBool() {
 			r.AddWarning("Reissuing every named worker's credentials: compact_workers changed",
 				"Each gets a new kubelet kubeconfig and serving certificate, and so other files and other user-data. What it holds now works until it expires. "+
 					"No CA, control plane or pool changes.")

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/change"
+	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 )
 
 // Outcome is what an apply leaves, whether it succeeded or not.
@@ -18,6 +19,13 @@ type Outcome struct {
 // Apply carries the rollout out. With an error too, the Outcome holds the state to keep, from
 // which the next apply goes on. A cancelled ctx stops it between two steps.
 func (r Rollout) Apply(ctx context.Context, env Env) (Outcome, error) {
+	if r.Cluster.KeysOnNodes != nil {
+		return r.walk(ctx, env)
+	}
+	return r.applyStep(ctx, env)
+}
+
+func (r Rollout) applyStep(ctx context.Context, env Env) (Outcome, error) {
 	run, err := r.start(env, false)
 	if err != nil {
 		return Outcome{State: r.Prior}, err
@@ -40,6 +48,7 @@ func (r *run) apply(ctx context.Context) error {
 	}
 	for _, name := range r.forgotten() {
 		delete(r.state.Nodes, name)
+		delete(r.state.Inventory, name)
 	}
 	defer r.releaseLeases(ctx)
 
@@ -55,10 +64,11 @@ func (r *run) apply(ctx context.Context) error {
 		return r.updateWorkers(ctx)
 	}
 	if r.awaitsPlaybook() {
-		return steps(ctx, r.updateEtcdNodes, r.updateControlPlanes, r.stopAtUnreachable, r.updateWorkers, r.end)
+		return steps(ctx, r.spreadTokenKeys, r.updateEtcdNodes, r.updateControlPlanes, r.stopAtUnreachable, r.updateWorkers, r.end)
 	}
 	return steps(ctx,
 		r.restartAcceptedWorkloads,
+		r.spreadTokenKeys,
 		r.begin,
 		r.beginSettings,
 		r.foundEtcd,
@@ -80,7 +90,7 @@ func (r *run) apply(ctx context.Context) error {
 }
 
 func (r *run) hasUnknowns() bool {
-	return r.openEnded || r.published().Unknown || r.AccountKeyIDs.Unknown || r.workloads.Unknown || r.Settings.Unknown ||
+	return r.openEnded || r.published().Unknown || r.AccountKeyIDs.Unknown && r.KeysOnNodes == nil || r.workloads.Unknown || r.Settings.Unknown ||
 		slices.ContainsFunc(r.machines(), func(m *machine) bool { return m.address.Unknown || m.fingerprint.Unknown || m.trigger.Unknown })
 }
 
@@ -114,6 +124,9 @@ func (r *run) end(ctx context.Context) error {
 	}
 	r.state.Reached, r.state.Partial, r.state.Published, r.state.CAKeys = &r.step, nil, r.published().Value, r.CAKeys
 	r.state.Issuers = r.issuersDigest().Value
+	if keys := r.cluster.TokenKeyPlan.Trusted; keys != nil {
+		r.state.TokenKeys, _ = pki.EncodePublicKeys(keys...) // they were read from PEM
+	}
 	return nil
 }
 

@@ -8,7 +8,9 @@ import (
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/change"
 	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
+	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 	"github.com/k8spki/terraform-provider-k8spki/internal/poll"
+	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
 )
 
 // review is what was decided for all nodes before any is changed.
@@ -18,6 +20,8 @@ type review struct {
 	refusals change.Refusals
 	// unchecked holds the decisions that have preconditions.
 	unchecked map[*machine]change.Decision
+	// issues are the certificates that the rollout will sign, by their CAs.
+	issues map[profile.CAName][]pki.Spec
 	// renewsCA, movesEndpoint and removesCAKeys say what happens on the control planes.
 	renewsCA, movesEndpoint, removesCAKeys bool
 }
@@ -26,7 +30,7 @@ type review struct {
 // its apply both make it: by the time of the second the module has moved on, and more is known.
 func (r *run) check(ctx context.Context) (review, error) {
 	if r.involvesServers() || r.DetectDrift {
-		if err := steps(ctx, r.observeServers, r.requireServers, r.takeLeases); err != nil {
+		if err := steps(ctx, r.observeServers, r.requireServers, r.takeLeases, r.planTokenKeys, r.chooseFounder); err != nil {
 			return review{}, err
 		}
 	}
@@ -43,8 +47,8 @@ func (r *run) check(ctx context.Context) (review, error) {
 	if err != nil {
 		return decided, err
 	}
-	refusals := slices.Concat(decided.refusals, r.checkSuspects(), r.checkUnknownNodes(objects, decided))
-	for _, gate := range []func(context.Context) error{r.checkFounding, r.checkPhase} {
+	refusals := slices.Concat(decided.refusals, r.checkSuspects(), r.checkUnknownNodes(objects, decided), r.checkIssuers(ctx, decided))
+	for _, gate := range []func(context.Context) error{r.checkFounding, r.checkPhase, r.checkWalk} {
 		err := gate(ctx)
 		more, isRefusal := errors.AsType[change.Refusals](err)
 		switch {
@@ -117,7 +121,11 @@ func (r *run) decide(m *machine, cluster change.Cluster) (change.Decision, error
 	w.FilesOnly = r.mustJoin(m)
 	d := change.Decide(w, m.state)
 	// In a plan, the VM that is to boot from the user-data may be yet to come.
-	if m.state.Empty() && !r.Bootstrap && len(d.Refusals) == 0 && (!r.previewing || !m.isNew) {
+	switch {
+	case !m.state.Empty() || r.Bootstrap || len(d.Refusals) > 0:
+	case m.leaves != nil:
+		d.Refusals = change.Refusals{{Cause: "it has none of a cluster's files, and with keys_on_nodes no user-data brings them; set bootstrap = true, or correct the address"}}
+	case !r.previewing || !m.isNew:
 		d.Refusals = change.Refusals{{Cause: "it has none of a cluster's files, so either its user-data did not run or the address leads to another machine; correct that, or set bootstrap = true to give it its files"}}
 	}
 	return d, nil
@@ -128,7 +136,7 @@ func (r *run) decideAll() (review, error) {
 	r.updatePeers()
 	cluster := r.cluster
 	cluster.Peers = cluster.Peers.AtTheEnd()
-	decided := review{rows: map[*machine]change.Row{}, unchecked: map[*machine]change.Decision{}}
+	decided := review{rows: map[*machine]change.Row{}, unchecked: map[*machine]change.Decision{}, issues: map[profile.CAName][]pki.Spec{}}
 	clear(r.warned)
 	for _, m := range observed(r.machines()) {
 		if !m.visited && !r.DetectDrift && !r.rotates() && m.role == Worker {
@@ -149,6 +157,9 @@ func (r *run) decideAll() (review, error) {
 		decided.refusals = append(decided.refusals, d.Refusals.On(m.title())...)
 		if r.warnOf(m, d.Warnings...); m.visited {
 			decided.rows[m] = change.Row{Node: m.name, Changes: d.Changes, Restarts: d.Restarts}
+		}
+		for _, issue := range d.Issues {
+			decided.issues[issue.CA] = append(decided.issues[issue.CA], issue.Spec)
 		}
 		if len(d.Preconditions) > 0 {
 			decided.unchecked[m] = change.Decision{Preconditions: d.Preconditions}

@@ -22,12 +22,16 @@ import (
 type goal struct {
 	Cluster
 	Options
-	prior     State
-	step      renewal.Step
-	layout    layout.Layout
-	trust     map[profile.CAName]input.Maybe[pki.Certificates]
-	accept    change.Accept
-	workloads input.Maybe[workload.Mode]
+	prior State
+	now   time.Time
+	step  renewal.Step
+	// walksTo and followsAtOnce are as in Rollout.
+	walksTo       *renewal.Step
+	followsAtOnce bool
+	layout        layout.Layout
+	trust         map[profile.CAName]input.Maybe[pki.Certificates]
+	accept        change.Accept
+	workloads     input.Maybe[workload.Mode]
 
 	etcdNodes, controlPlanes, workers []*machine
 	// openEnded says that some pool's members are unknown.
@@ -35,8 +39,15 @@ type goal struct {
 }
 
 func (r Rollout) read() (*goal, error) {
-	g := &goal{Cluster: r.Cluster, Options: r.Options, prior: r.Prior}
-	for _, read := range []func() error{g.readOptions, g.readCluster, g.readNodes, g.readPools, g.checkNextStep, g.checkReplacements} {
+	if r.Cluster.KeysOnNodes != nil && r.walksTo == nil {
+		first, _, err := r.firstStep()
+		if err != nil {
+			return nil, err
+		}
+		r = r.at(first)
+	}
+	g := &goal{Cluster: r.Cluster, Options: r.Options, prior: r.Prior, now: r.Now, walksTo: r.walksTo, followsAtOnce: r.followsAtOnce}
+	for _, read := range []func() error{g.readOptions, g.readCluster, g.readNodes, g.readPools, g.checkNextStep, g.checkReplacements, g.checkSigners} {
 		if err := read(); err != nil {
 			return nil, err
 		}

@@ -129,7 +129,7 @@ func byKubeadm(t *testing.T, controlPlanes, workers int, config string) *world {
 func encode(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 
 func (w *world) rollout() rollout.Rollout {
-	r := rollout.Rollout{Cluster: w.output(), Options: w.options, Prior: w.state}
+	r := rollout.Rollout{Cluster: w.output(), Options: w.options, Prior: w.state, Now: w.Now()}
 	r.Options.Triggers = rollout.KnownTexts(w.triggers)
 	if w.members != nil {
 		r.Options.PoolAddresses.Value = map[string]input.Maybe[[]string]{"general": input.Known(w.members)}
@@ -164,7 +164,7 @@ func (w *world) previewOf(r rollout.Rollout) rollout.Plan {
 // try applies, and keeps the state as Terraform would: through JSON.
 func (w *world) try(ctx context.Context) (warnings string, err error) {
 	outcome, err := w.rollout().Apply(ctx, w.Env())
-	w.state = rollout.State{}
+	w.state = rollout.State{Inventory: outcome.State.Inventory}
 	fixture.OK(w.t, json.Unmarshal(fixture.Must(json.Marshal(outcome.State)), &w.state))
 	w.Advance(time.Minute)
 	if len(w.Members) >= 3 {

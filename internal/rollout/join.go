@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
@@ -18,11 +19,35 @@ func (r *run) mustJoin(m *machine) bool {
 	return r.Bootstrap && !r.byPlaybook() && m.visited && m.state != nil && !m.joined()
 }
 
+// founder is the init node, if it is to run `kubeadm init`. Where the nodes make their keys init_node may stay
+// set, and means nothing once any control plane has joined.
+func (r *run) founder() []*machine {
+	if r.KeysOnNodes != nil && len(r.joinedControlPlanes()) > 0 {
+		return nil
+	}
+	return filter(r.controlPlanes, func(m *machine) bool { return m.name == r.InitNode && r.mustJoin(m) })
+}
+
+// chooseFounder gives it the files for that, where the nodes make their keys. Otherwise the module has.
+func (r *run) chooseFounder(context.Context) error {
+	if r.KeysOnNodes == nil || r.InitNode == "" || len(r.joinedControlPlanes()) > 0 {
+		return nil
+	}
+	described, err := r.KeysOnNodes.founder()
+	for _, m := range r.controlPlanes {
+		if m.name == r.InitNode && err == nil {
+			m.use(r.KeysOnNodes.nodeAt(described, r.step))
+		}
+	}
+	return err
+}
+
+func (m *machine) use(n Node) { m.bundle, m.leaves = sync.OnceValues(n.Bundle), n.Leaves }
+
 // checkFounding lets the init node run kubeadm only if there provably is no cluster.
 func (r *run) checkFounding(context.Context) error {
-	at := slices.IndexFunc(r.controlPlanes, func(m *machine) bool { return m.name == r.InitNode })
-	founds := at >= 0 && r.mustJoin(r.controlPlanes[at])
-	joined := r.joinedControlPlanes()
+	founds, joined := len(r.founder()) > 0, r.joinedControlPlanes()
+	used := filter(r.controlPlanes, func(m *machine) bool { return m.holdsEtcd() && !m.state.Joining() })
 	unseen := filter(r.controlPlanes, func(m *machine) bool { return m.state == nil })
 	switch {
 	case founds && len(joined) > 0:
@@ -39,6 +64,10 @@ func (r *run) checkFounding(context.Context) error {
 	// Where etcd is elsewhere, it has kept the cluster, and the init node only serves it again.
 	case r.prior.Formed && !r.ExternalEtcd && !r.previewing:
 		return refuse("none of the control planes is part of the cluster any more; restore one from a backup. To found a new, empty cluster instead, set init_node and replace the rollout (-replace)")
+	case founds && r.KeysOnNodes != nil && len(used) > 0:
+		return refuse("no control plane is part of a cluster, but %s holds etcd's manifest or data, which a new cluster would leave behind; restore that node, or run `kubeadm reset` on it", input.List(names(used)))
+	case !founds && r.KeysOnNodes != nil:
+		return refuse("none of the control planes is part of a cluster; to found one, set bootstrap = true and the module's init_node")
 	case !founds:
 		return refuse("none of the control planes is part of a cluster; run /etc/kubernetes/kubeadm.sh from their user-data, or set bootstrap = true and the module's init_node")
 	}
@@ -49,8 +78,7 @@ func (r *run) checkFounding(context.Context) error {
 func (r *run) awaitsPlaybook() bool { return r.byPlaybook() && len(r.joinedControlPlanes()) == 0 }
 
 func (r *run) foundCluster(ctx context.Context) error {
-	founder := filter(r.controlPlanes, func(m *machine) bool { return m.name == r.InitNode && r.mustJoin(m) })
-	return oneByOne(founder, func(m *machine) error {
+	return oneByOne(r.founder(), func(m *machine) error {
 		err := r.join(ctx, m)
 		r.state.Formed = r.state.Formed || m.joined()
 		return err
@@ -121,6 +149,9 @@ func (r *run) joinWith(ctx context.Context, m *machine, members string) error {
 	}
 	if m.unproven, m.identity = true, ""; m.role == EtcdNode {
 		return nil
+	}
+	if r.KeysOnNodes != nil && m.name == r.InitNode {
+		m.use(r.Nodes[m.name]) // and so without super-admin.conf
 	}
 	// What kubeadm has made may lack the second CA of a rotation, for one.
 	return r.update(ctx, m)

@@ -10,6 +10,7 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
 	"github.com/k8spki/terraform-provider-k8spki/internal/node"
+	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
 )
 
@@ -25,6 +26,9 @@ type machine struct {
 	fingerprint, trigger, apiNames input.Maybe[string]
 	bundle                         func() (*bundle.Bundle, error)
 	credentials                    map[string]change.Planned
+	// leaves are those whose keys it makes, and held their certificates by path, as of its last turn.
+	leaves []change.Leaf
+	held   map[string]pki.Certificates
 
 	settings machineSettings
 
@@ -52,7 +56,7 @@ func (g *goal) readNodes() error {
 		given := g.Nodes[name]
 		m := &machine{
 			name: name, role: given.Role, address: entry(g.Addresses, name), ownAddress: input.Trim(given.Address.Value),
-			fingerprint: given.Fingerprint, trigger: digest(entry(g.Triggers, name)), bundle: given.Bundle, credentials: given.Credentials,
+			fingerprint: given.Fingerprint, trigger: digest(entry(g.Triggers, name)), bundle: given.Bundle, credentials: given.Credentials, leaves: given.Leaves,
 			settings: machineSettings{key: name},
 		}
 		if m.address.Value = input.Trim(m.address.Value); m.address == input.Known("") {
@@ -69,7 +73,9 @@ func (g *goal) readNodes() error {
 			}
 			g.controlPlanes = append(g.controlPlanes, g.compared(m))
 		case Worker:
-			m.credentials = g.workersCredentials()
+			if g.KeysOnNodes == nil {
+				m.credentials = g.workersCredentials()
+			}
 			g.workers = append(g.workers, g.compared(m))
 		default:
 			return input.Blame("cluster", "node %s has the role %s, which a rollout does not serve; give it the module's rollout output", input.Quote(name), input.Quote(string(given.Role)))
@@ -111,7 +117,7 @@ func (g *goal) compared(m *machine) *machine {
 	last, found := g.prior.Nodes[m.name]
 	m.isReplaced = found && input.MayDiffer(m.trigger, "") && input.MayDiffer(m.trigger, last.Trigger)
 	m.isNew = !found || m.isReplaced
-	m.planned = g.compareSettings(m, last.Parts) || m.isNew || last.Unfinished || input.MayDiffer(m.fingerprint, last.Fingerprint) || input.MayDiffer(m.apiNames, last.Parts.Names) ||
+	m.planned = g.compareSettings(m, last.Parts) || m.isNew || last.Unfinished || g.isDue(last) || input.MayDiffer(m.fingerprint, last.Fingerprint) || input.MayDiffer(m.apiNames, last.Parts.Names) ||
 		m.role == ControlPlane && g.issuersChange() ||
 		// Without a signer, each kubelet needs a certificate of ours.
 		m.role != EtcdNode && g.prior.CAKeys && !g.CAKeys
@@ -130,14 +136,22 @@ func (g *goal) wanted(m *machine, cluster change.Cluster) (change.Wanted, error)
 		return w, err
 	}
 	if m.fingerprint.Unknown {
-		w.Layout, _ = layout.Lookup(g.Layout, layout.Node{Name: m.name, ControlPlanes: names(g.controlPlanes)}) // readCluster has checked the name
-		return w.WithPlanned(m.credentials), nil
-	}
-	b, err := m.bundle()
-	if err != nil {
+		w.Layout = g.layoutOf(m)
+		w = w.WithPlanned(m.credentials)
+	} else if b, err := m.bundle(); err == nil {
+		w = w.WithBundle(b)
+	} else {
 		return w, err
 	}
-	return w.WithBundle(b), nil
+	if m.leaves != nil {
+		w = w.WithLeaves(m.leaves)
+	}
+	return w, nil
+}
+
+func (g *goal) layoutOf(m *machine) layout.Layout {
+	places, _ := layout.Lookup(g.Layout, layout.Node{Name: m.name, ControlPlanes: names(g.controlPlanes)}) // readCluster has checked the name
+	return places
 }
 
 func (m *machine) target() Target { return Target{Name: m.name, Address: m.address.Value} }

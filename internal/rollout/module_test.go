@@ -51,6 +51,12 @@ type module struct {
 	// renewals counts those of a node's credentials, of a profile, or under "" of everything.
 	renewals map[string]int
 
+	// These are for keys on nodes. store is nil while the CA keys are in the state, and otherwise says whether a signature fails.
+	life        time.Duration
+	algorithm   pki.Algorithm
+	hasTokenKey bool
+	store       func() error
+
 	now         func() time.Time
 	generations map[int]roots
 	issued      map[string]pki.Pair
@@ -194,11 +200,19 @@ func built(request bundle.Request) (input.Maybe[string], func() (*bundle.Bundle,
 }
 
 func (m *module) kubeadmFiles(c *cluster.Cluster) kubeadm.Files {
+	return fixture.Must(kubeadm.Render(input.MapValue(m.allVariables(c))))
+}
+
+func (m *module) allVariables(c *cluster.Cluster) input.Fields {
 	s := m.settings
 	machines := func(all map[string]cluster.Addresses) input.Value {
 		fields := input.Fields{}
 		for name, addresses := range all {
-			fields[name] = input.MapValue(input.Fields{"addresses": input.TextsValue(addresses.First().Value)})
+			var texts []string
+			for _, address := range addresses {
+				texts = append(texts, address.Value)
+			}
+			fields[name] = input.MapValue(input.Fields{"addresses": input.TextsValue(texts...)})
 		}
 		return input.MapValue(fields)
 	}
@@ -220,7 +234,7 @@ func (m *module) kubeadmFiles(c *cluster.Cluster) kubeadm.Files {
 		variables["worker_pools"] = variables["worker_pools"].With(input.TextValue(secret.Token()), name, "token")
 	}
 	maps.Copy(variables, m.variables)
-	return fixture.Must(kubeadm.Render(input.MapValue(variables)))
+	return variables
 }
 
 // output is the module's output for the rollout.
@@ -242,6 +256,11 @@ func (m *module) output() rollout.Cluster {
 	}
 	for _, key := range m.tokenKeys() {
 		out.AccountKeyIDs.Value = append(out.AccountKeyIDs.Value, change.KeyID(fixture.Must(pki.ParsePublicKey(key))))
+	}
+	if m.settings.KeysOnNodes {
+		variables := m.allVariables(c)
+		delete(variables, "worker_pools")
+		out.KeysOnNodes, c.Nodes = m.keysOnNodes(variables), nil
 	}
 	for _, n := range c.Nodes {
 		out.Nodes[n.Name] = m.node(c, n, files.Nodes.Get(n.Name))

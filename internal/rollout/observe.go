@@ -36,6 +36,9 @@ func (r *run) observe(ctx context.Context, m *machine) error {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	m.state, m.lookErr, m.probed, m.outdated = state, nil, false, false
+	if r.KeysOnNodes != nil {
+		r.noteKeys(m)
+	}
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/change"
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/kube"
+	"github.com/k8spki/terraform-provider-k8spki/internal/poll"
 	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
 	"github.com/k8spki/terraform-provider-k8spki/internal/workload"
 )
@@ -94,14 +95,23 @@ func (r *run) checkWorkloads(ctx context.Context, since time.Time) error {
 	if !r.caresForWorkloads() || since.IsZero() {
 		return nil
 	}
-	pods, err := r.observeWorkloads(ctx)
-	if err != nil {
-		return err
+	var patience time.Duration
+	if r.followsAtOnce { // the pods that the last phase replaced may still be ending
+		patience = r.Timeout
 	}
-	if err := workload.Decide(pods, r.workloadsSince(since)).Gate(); err != nil {
-		return refuse("%v", err)
-	}
-	return nil
+	return r.clock.Until(ctx, patience, func() error {
+		pods, err := r.observeWorkloads(ctx)
+		if err != nil {
+			return err
+		}
+		if err = workload.Decide(pods, r.workloadsSince(since)).Gate(); err == nil {
+			return nil
+		}
+		if r.followsAtOnce {
+			r.pods = nil
+		}
+		return poll.NotYet("%w", refuse("%v", err))
+	})
 }
 
 // restartAcceptedWorkloads does for those that were accepted since the last phase what that would have.

@@ -1,6 +1,8 @@
 package rollout
 
 import (
+	"slices"
+
 	"github.com/k8spki/terraform-provider-k8spki/internal/change"
 	"github.com/k8spki/terraform-provider-k8spki/internal/etcd"
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
@@ -19,6 +21,8 @@ type Plan struct {
 	InCluster bool
 	// NotesInputs says that the state takes note of an input which no running cluster takes.
 	NotesInputs bool
+	// KeysMayChange says that the service-account keys on the control planes may, or may not be those on record.
+	KeysMayChange bool
 	// Summary and Warnings are filled in by Preview. Summary is empty if neither a node nor the cluster is touched.
 	Summary  string
 	Warnings []string
@@ -41,7 +45,12 @@ func (r Rollout) Plan() (Plan, error) {
 
 func (g *goal) plan() Plan {
 	touched := filter(g.machines(), func(m *machine) bool { return m.planned })
-	return Plan{Touched: names(touched), Forgotten: g.forgotten(), OpenEnded: g.openEnded, InCluster: g.inCluster(), NotesInputs: g.fixedInputsChange()}
+	return Plan{
+		Touched: names(touched), Forgotten: g.forgotten(), OpenEnded: g.openEnded, InCluster: g.inCluster(), NotesInputs: g.fixedInputsChange(),
+		KeysMayChange: g.prior.moves(g.step) || g.DetectDrift || len(g.Accept) > 0 && g.involvesServers() || slices.ContainsFunc(g.controlPlanes, func(m *machine) bool {
+			return m.isNew || input.MayDiffer(m.fingerprint, g.prior.Nodes[m.name].Fingerprint)
+		}),
+	}
 }
 
 func (g *goal) forgotten() []string {

@@ -13,6 +13,13 @@ import (
 // Preview is Plan with a look at the nodes that it would touch, or with DetectDrift at all. It changes
 // nothing, and refuses what an apply would. A node that it cannot reach is a warning. An idle plan opens no connection.
 func (r Rollout) Preview(ctx context.Context, env Env) (Plan, error) {
+	if r.Cluster.KeysOnNodes != nil {
+		resumed, step, err := r.resume(ctx, env)
+		if err != nil {
+			return Plan{}, err
+		}
+		r = resumed.at(step)
+	}
 	run, err := r.start(env, true)
 	if err != nil {
 		return Plan{}, err
@@ -60,6 +67,9 @@ func (r *run) summary(ctx context.Context, decided review) string {
 	if r.rotates() {
 		paragraphs = append(paragraphs, r.describePhase(ctx))
 	}
+	if r.walksOn() {
+		paragraphs = append(paragraphs, r.describeWalk())
+	}
 	return strings.Join(paragraphs, "\n\n")
 }
 
@@ -70,7 +80,7 @@ func (r *run) row(m *machine, decided review) change.Row {
 	case !known && m.isNew && r.Bootstrap && !r.byPlaybook():
 		return change.Row{Node: m.name, Changes: []change.Change{{What: "not seen yet", Why: "runs kubeadm, unless it has joined"}}, Restarts: []string{"(known at apply)"}}
 	case !known:
-		return change.Row{Node: m.name, Changes: []change.Change{{What: "not seen yet", Why: "gets the files that differ"}}, Restarts: []string{"(known at apply)"}}
+		return change.Row{Node: m.name, Changes: append(r.changesOnRecord(m), change.Change{What: "not seen yet", Why: "gets the files that differ"}), Restarts: []string{"(known at apply)"}}
 	case r.mustJoin(m):
 		return change.Row{Node: m.name, Changes: []change.Change{{What: "all its files", Why: "it runs kubeadm, and joins"}}}
 	case len(row.Changes) == 0 && m.fingerprint.Unknown:

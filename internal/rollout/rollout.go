@@ -19,6 +19,7 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/kubeadm"
 	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
+	"github.com/k8spki/terraform-provider-k8spki/internal/renewal"
 )
 
 // Rollout is what is wanted, and what the last apply left.
@@ -26,6 +27,12 @@ type Rollout struct {
 	Cluster Cluster
 	Options Options
 	Prior   State
+	// Now is when the plan is made. It matters only with keys on nodes, whose renewals it finds due.
+	Now time.Time
+
+	// walksTo is the wanted step, where Cluster has been set to one on the way there. followsAtOnce says that the one before has just ended.
+	walksTo       *renewal.Step
+	followsAtOnce bool
 }
 
 // Role is a kind of node.
@@ -77,10 +84,12 @@ type Cluster struct {
 	Settings input.Maybe[kubeadm.Settings]
 	// FirstBoot holds the inputs that only a new machine takes: format, platform, base_config.NAME for a node or a pool, and addresses.NAME for a node's first.
 	FirstBoot Texts
-	// InitNode may found the cluster. It is empty once the cluster exists.
+	// InitNode may found the cluster. It is empty once the cluster exists, or else the nodes make their keys.
 	InitNode string
 	Nodes    map[string]Node
 	Pools    map[string]Pool
+	// KeysOnNodes is nil unless the nodes make their keys.
+	KeysOnNodes *KeysOnNodes
 }
 
 // Node is a named node.
@@ -94,6 +103,8 @@ type Node struct {
 	Bundle func() (*bundle.Bundle, error)
 	// Credentials tell a plan, by profile, what changes on a control plane or an etcd host while the fingerprint is unknown.
 	Credentials map[string]change.Planned
+	// Leaves are the credentials whose keys it makes itself, and which its bundle so lacks.
+	Leaves []change.Leaf
 }
 
 // Pool is a group of workers that share their files.

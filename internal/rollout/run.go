@@ -14,6 +14,7 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/change"
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/kube"
+	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 	"github.com/k8spki/terraform-provider-k8spki/internal/poll"
 	"github.com/k8spki/terraform-provider-k8spki/internal/workload"
 )
@@ -39,12 +40,16 @@ type run struct {
 	// pods are the cluster's, once the checks have listed them.
 	pods     *workload.State
 	settings settingsRun
+	// madeTokenKeys are the service-account keys that a control plane has made in this run, by generation.
+	madeTokenKeys map[int64]pki.Key
 
 	mutex    sync.Mutex // for what follows, since workers are served side by side
 	state    State
 	warnings []string
 	// warned holds, for each warning about nodes, their names.
 	warned map[string][]string
+	// keyOwners and seenKeys say whose a key is, by its keyMark: from the state and this run's requests, and from observations.
+	keyOwners, seenKeys map[string]string
 }
 
 func (r Rollout) start(env Env, previewing bool) (*run, error) {
@@ -53,15 +58,17 @@ func (r Rollout) start(env Env, previewing bool) (*run, error) {
 		return nil, err
 	}
 	run := &run{goal: g, env: env, clock: poll.Clock{Now: env.Now, Pause: env.Sleep}, previewing: previewing, id: rand.Text(), state: r.Prior, warned: map[string][]string{}}
-	run.state.Nodes = map[string]Delivery{}
+	run.state.Nodes, run.state.Inventory = map[string]Delivery{}, map[string][]Certificate{}
 	maps.Copy(run.state.Nodes, r.Prior.Nodes)
+	maps.Copy(run.state.Inventory, r.Prior.Inventory)
+	run.madeTokenKeys, run.seenKeys = map[int64]pki.Key{}, map[string]string{}
 	run.api = &kube.Client{
 		Servers: run.apiServers, Clock: run.clock, Patience: run.atMost(time.Minute), Timeout: g.Timeout,
 		Progress: func(message string) { run.progress("", "%s", message) }, Warn: func(message string) { run.warn("%s", message) },
 	}
 	run.cluster = change.Cluster{
 		Now: env.Now(), Accept: g.accept, Step: g.step, EndsRotation: g.rotates() && !g.step.Rotating(), Trust: g.trust, TokenKeys: g.AccountKeyIDs,
-		Endpoint: g.Endpoint, SANs: g.SANs, APIPort: g.APIPort, CAKeys: g.CAKeys, IssueOnNode: g.IssueOnNode, Issuers: g.issuers(), Named: map[string]bool{},
+		Endpoint: g.Endpoint, SANs: g.SANs, APIPort: g.APIPort, CAKeys: g.CAKeys, IssueOnNode: g.IssueOnNode, Issuers: g.issuers(), Issuing: g.issuing(), Named: map[string]bool{},
 	}
 	for name := range g.Nodes {
 		run.cluster.Named[name] = true

@@ -19,6 +19,11 @@ func (g *goal) fixedInputs() map[string]input.Maybe[string] {
 			fixed[name] = digest(text)
 		}
 	}
+	for name, n := range g.Nodes {
+		if g.KeysOnNodes != nil && n.Address != input.Known("") {
+			fixed["addresses."+name] = digest(n.Address)
+		}
+	}
 	return fixed
 }
 

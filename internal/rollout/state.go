@@ -30,6 +30,10 @@ type State struct {
 	Formed bool `json:"formed,omitempty"`
 	// CAKeys says that control planes have been given the CAs' keys.
 	CAKeys bool `json:"ca_keys,omitempty"`
+	// TokenKeys are the public halves of the service-account keys in PEM, where the nodes make their keys.
+	TokenKeys string `json:"token_keys,omitempty"`
+	// Inventory has those nodes' certificates. The caller stores it, and an idle plan does not need it.
+	Inventory map[string][]Certificate `json:"-"`
 }
 
 // Delivery is what a node last received.
@@ -45,6 +49,10 @@ type Delivery struct {
 	Parts Parts `json:"parts,omitzero"`
 	// Names are those that a control plane's or an etcd host's certificates were given.
 	Names []string `json:"names,omitempty"`
+	// RenewAt, ExpiresAt and Keys are about the certificates of a node that makes its keys.
+	RenewAt   time.Time `json:"renew_at,omitzero"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	Keys      []string  `json:"keys,omitempty"`
 	// Unfinished says that later work on the node began and did not end, so that it needs a
 	// visit even if the configuration goes back to Fingerprint.
 	Unfinished bool `json:"unfinished,omitempty"`

@@ -11,9 +11,7 @@ import (
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/change"
 	"github.com/k8spki/terraform-provider-k8spki/internal/node"
-	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 	"github.com/k8spki/terraform-provider-k8spki/internal/poll"
-	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
 )
 
 // errNeedsOthers says that a node keeps its new files, and cannot be healthy until others have theirs.
@@ -29,7 +27,7 @@ func (r *run) takeTurn(ctx context.Context, m *machine) error {
 		if d, err = r.decide(m, r.cluster); err != nil || len(d.Refusals) > 0 {
 			return cmp.Or(err, d.Refusals.Err())
 		}
-		if d.Idle() && !d.StaleRecord {
+		if m.held = d.Kept; d.Idle() && !d.StaleRecord {
 			return nil
 		}
 		return r.carryOut(ctx, m, d)
@@ -55,11 +53,7 @@ func (r *run) carryOut(ctx context.Context, m *machine, d change.Decision) error
 			return err
 		}
 	}
-	cas, err := r.signingCAs(d)
-	if err != nil {
-		return err
-	}
-	orders, err := d.Sign(m.state, cas, r.env.Now())
+	orders, held, err := r.sign(ctx, m, d)
 	if err != nil {
 		return err
 	}
@@ -73,8 +67,15 @@ func (r *run) carryOut(ctx context.Context, m *machine, d change.Decision) error
 	}
 	switch log := tail(result.Stderr); {
 	case err != nil:
+		// A script that has begun removes them itself.
+		if orders.KeyBatch != "" && (errors.Is(err, ErrUnreachable) || errors.Is(err, ctx.Err())) {
+			r.discardKeys(ctx, m)
+		}
 		return err
 	case result.ExitCode == 0:
+		if d.Kept != nil {
+			m.held = held
+		}
 		r.progress(m.name, "%s", strings.TrimSpace(log))
 		return nil
 	case result.ExitCode == node.ExitLocked:
@@ -88,16 +89,22 @@ func (r *run) carryOut(ctx context.Context, m *machine, d change.Decision) error
 	}
 }
 
-// signingCAs are those that the control planes get, with their keys.
-func (r *run) signingCAs(d change.Decision) (map[profile.CAName]pki.Pair, error) {
-	if len(d.Issues) == 0 {
-		return nil, nil
-	}
-	b, err := r.controlPlanes[0].bundle()
-	if err != nil {
-		return nil, err
-	}
-	return b.Material.CAs, nil
+// carryOutPart is a turn for a decision about only some of a server's files. It does nothing if that has nothing to do.
+func (r *run) carryOutPart(ctx context.Context, m *machine, decide func(change.Wanted, *node.State) change.Decision) error {
+	return r.clock.Until(ctx, r.Timeout, func() error {
+		w, err := r.wanted(m, r.cluster)
+		if w.FilesOnly = !m.joined(); err != nil || !m.outdated && decide(w, m.state).Idle() {
+			return err
+		}
+		if err := r.probe(ctx, m); err != nil {
+			return err
+		}
+		d := decide(w, m.state)
+		if d.Idle() || len(d.Refusals) > 0 {
+			return d.Refusals.Err()
+		}
+		return r.carryOut(ctx, m, d)
+	})
 }
 
 // recheck sees that the node now needs nothing.
@@ -160,12 +167,18 @@ func (r *run) record(m *machine) error {
 	if !m.planned {
 		delivery.DeliveredAt = r.prior.Nodes[m.name].DeliveredAt
 	}
-	if m.role != Worker {
+	var inventory []Certificate
+	if m.role != Worker || r.KeysOnNodes != nil {
 		w, err := r.wanted(m, r.cluster)
 		if err != nil {
 			return err
 		}
-		delivery.Names = w.ServedNames()
+		if m.role != Worker {
+			delivery.Names = w.ServedNames()
+		}
+		if r.KeysOnNodes != nil {
+			inventory = r.recordCertificates(m, w, &delivery)
+		}
 	}
 	if !m.joined() && r.byPlaybook() {
 		r.warn("Some nodes have their files, but have not joined the cluster; run %s.", r.layout.Running.Playbook)
@@ -174,7 +187,9 @@ func (r *run) record(m *machine) error {
 	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.state.Nodes[m.name] = delivery
+	if r.state.Nodes[m.name] = delivery; inventory != nil {
+		r.state.Inventory[m.name] = inventory
+	}
 	r.progress(m.name, "done")
 	return nil
 }
@@ -281,7 +296,7 @@ func (r *run) proveServers(ctx context.Context) error {
 
 func (r *run) updateWorkers(ctx context.Context) error {
 	return inBatches(toVisit(r.workers), r.MaxParallel, func(m *machine) error {
-		defer func() { m.state = nil }() // nothing reads it again, and there may be a thousand
+		defer func() { m.state, m.held = nil, nil }() // nothing reads them again, and there may be a thousand
 		if m.state == nil || m.outdated {
 			if err := r.observeBooted(ctx, m, true); err != nil {
 				return err

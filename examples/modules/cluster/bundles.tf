@@ -5,7 +5,9 @@
 
 locals {
   settings = merge(local.nodes, local.pools)
-  none     = { for name, _ in local.settings : name => [] }
+  none     = { for name, _ in merge(local.bundled_nodes, local.pools) : name => [] }
+
+  bundled_nodes = { for name, node in local.cluster.nodes : name => node if !var.keys_on_nodes }
 
   # By node or pool, only what a bundle reads: with hundreds of nodes, passing whole resources shows in a plan's time.
   certificates = merge(local.none, local.compact_certificates, {
@@ -33,7 +35,7 @@ locals {
 
   # What decides a node's files, whatever form they travel in. A pool's members are workers without a name.
   bundle_contents = {
-    for name, node in merge(local.cluster.nodes, { for pool, _ in local.pools : pool => { role = "worker", node_name = null } }) :
+    for name, node in merge(local.bundled_nodes, { for pool, _ in local.pools : pool => { role = "worker", node_name = null } }) :
     name => merge(local.role_parts[node.role], {
       node_name    = node.node_name
       certificates = local.certificates[name]
@@ -57,5 +59,5 @@ locals {
   bundles      = merge(local.even_bundles, local.odd_bundles)
 
   # A control plane's bundle cannot promise its paths while its keys are unknown. Other nodes hold no such key.
-  control_plane_paths = { for name, _ in local.control_planes : name => nonsensitive(provider::k8spki::bundle_paths(local.bundle_contents[name])) }
+  control_plane_paths = { for name, _ in local.control_planes : name => nonsensitive(provider::k8spki::bundle_paths(local.bundle_contents[name])) if !var.keys_on_nodes }
 }

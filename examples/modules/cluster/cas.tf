@@ -10,9 +10,9 @@ locals {
   cas_in_use = local.rotation.cas
   ca_names   = distinct([for ca in local.cas_in_use : ca.name])
 
-  # Back in sign from finish, the older generation has no keys and is not made anew. Asking in
-  # that phase alone keeps for_each known for `terraform import`, which plans no resource.
-  old_keys_gone    = local.rotation.phase == "sign" ? k8spki_rotation.this.old_keys_gone == true : false
+  # Back from finish, the older generation has no keys and is not made anew. Asking only where
+  # that can be keeps for_each known for `terraform import`, which plans no resource.
+  old_keys_gone    = local.rotation.phase == "sign" || var.keys_on_nodes && local.rotation.phase == "trust" ? k8spki_rotation.this.old_keys_gone == true : false
   live_generations = local.old_keys_gone ? [local.rotation.generation] : local.generations
   live_cas         = { for id, ca in local.cas_in_use : id => ca if contains(local.live_generations, ca.generation) }
 
@@ -34,7 +34,7 @@ locals {
   # -target cannot leave out, and keeps the values from depending on it.
   all_cas = [
     merge(
-      { for id in keys(local.cas_in_use) : id => { cert_pem = lookup(local.retired, id, ""), trusted_ca_pem = lookup(local.retired, id, "") } },
+      { for id in keys(local.cas_in_use) : id => { cert_pem = lookup(local.retired, id, ""), trusted_ca_pem = lookup(local.retired, id, ""), private_key_pem = null, key_uri = null } },
       local.given_cas,
       { for id, ca in k8spki_ca.this : id => { cert_pem = ca.cert_pem, trusted_ca_pem = ca.cert_pem, private_key_pem = ca.private_key_pem, key_uri = ca.key_uri } },
     ),
@@ -68,20 +68,24 @@ locals {
 
   ca_keys = var.deliver_ca_keys || var.issue_on_node
 
-  account_key = local.account_keys[tostring(local.generations[0])]
+  # With keys_on_nodes the state gets no new service-account key, and keeps the one that it has until a rotation ends it.
+  last_account_key    = var.keys_on_nodes ? coalesce(k8spki_rotation.this.last_account_key, -1) : local.rotation.generation
+  account_generations = [for g in local.live_generations : g if g <= local.last_account_key]
+
+  account_key = merge({ (local.generations[0]) = { public_key_pem = null, private_key_pem = null, key_id = null, jwks = null } }, local.account_keys)[local.generations[0]]
   older_keys  = coalesce(k8spki_rotation.this.older_keys, {})
   account_public_keys = concat(
-    [for g in local.live_generations : local.account_keys[tostring(g)].public_key_pem],
+    [for g in local.account_generations : local.account_keys[tostring(g)].public_key_pem],
     [for id, pem in local.retired : pem if !contains(keys(local.cas_in_use), id)],
     values(local.older_keys),
   )
 
   # The first is that of the key that signs.
-  account_key_ids = distinct(concat(
-    flatten([for g in local.live_generations : jsondecode(local.account_keys[tostring(g)].jwks).keys[*].kid]),
+  account_key_ids = distinct(compact(concat(
+    flatten([for g in local.account_generations : jsondecode(local.account_keys[tostring(g)].jwks).keys[*].kid]),
     local.old_keys_gone ? k8spki_roots.this.retired_key_ids : [],
     keys(local.older_keys),
-  ))
+  )))
 }
 
 # The guards refuse through postconditions, which unlike a provider's error let a destroy pass.
@@ -96,12 +100,14 @@ resource "k8spki_rotation" "this" {
     allow_trust_change          = var.allow_trust_change
     entries                     = { existing_cas = keys(local.existing_cas), ca_key_uris = keys(var.ca_key_uris), signing_keys = keys(var.signing_keys) }
     has_service_account_key     = var.service_account_key_pem != null
+    has_service_account_issuer  = var.service_account_issuer != null
     service_account_public_keys = var.service_account_public_keys
   }
 
   files_revision         = var.files_revision
   initial_files_revision = local.latest_files_revision
   compact_workers        = var.compact_workers ? true : null
+  keys_on_nodes          = var.keys_on_nodes ? true : null
 
   lifecycle {
     postcondition {
@@ -140,7 +146,7 @@ resource "k8spki_ca" "this" {
 }
 
 resource "k8spki_service_account_key" "this" {
-  for_each = toset([for g in local.live_generations : tostring(g)])
+  for_each = toset([for g in local.account_generations : tostring(g)])
 
   private_key_pem = each.key == "0" ? var.service_account_key_pem : null
   in_use          = contains(local.in_use, tonumber(each.key))
@@ -187,6 +193,7 @@ resource "k8spki_roots" "this" {
     keep              = local.rotation.keep
     new_keys_in_state = local.rotation.new_keys_in_state
     old_keys_gone     = local.old_keys_gone
+    keys_on_nodes     = var.keys_on_nodes
     others_run_etcd   = length(var.etcd_endpoints) > 0
 
     # A state without created_at is from an earlier release, and so of a cluster that exists.

@@ -95,6 +95,9 @@ resource "k8spki_kubeconfig" "kubelet" {
 
 # For people. It is on no node, so renewing or replacing it changes no user-data.
 resource "k8spki_kubeconfig" "admin" {
+  # A state that holds the CA's key loses nothing by holding this too.
+  omitted = var.keys_on_nodes ? lookup(k8spki_roots.this.key_places, "cluster/${local.generations[0]}", "") != "state" : null
+
   ca             = local.issuers[local.cluster.admin_kubeconfig.ca]
   trusted_ca_pem = local.rotating_trust
   cluster_name   = var.cluster_name

@@ -6,20 +6,16 @@ locals {
 
   ca_hashes = [for g in local.generations : provider::k8spki::ca_cert_hash(local.all_cas["cluster/${g}"].cert_pem)]
 
-  kubeadm_settings = {
+  shared_settings = {
     files_revision        = local.files_revision
     cluster_name          = var.cluster_name
     endpoint              = var.endpoint
     init_node             = var.init_node
-    control_planes        = { for name, node in local.control_planes : name => { addresses = node.addresses, kubelet_extra_args = node.kubelet_extra_args, labels = node.labels, taints = node.taints } }
     layout                = var.layout
-    etcd_nodes            = { for name, node in local.etcd_nodes : name => { addresses = node.addresses, kubelet_extra_args = node.kubelet_extra_args, labels = node.labels, taints = node.taints } }
     etcd_endpoints        = var.etcd_endpoints
-    workers               = { for name, node in local.workers : name => { addresses = node.addresses, kubelet_extra_args = node.kubelet_extra_args, labels = node.labels, taints = node.taints } }
-    worker_pools          = { for name, node in local.pools : name => { token = k8spki_bootstrap_token.pool[name].token, kubelet_extra_args = node.kubelet_extra_args, labels = node.labels, taints = node.taints } }
-    ca_cert_hashes        = local.ca_hashes
     deliver_ca_keys       = var.deliver_ca_keys
     issue_on_node         = var.issue_on_node
+    keys_on_nodes         = var.keys_on_nodes
     extra_sans            = var.extra_sans
     service_cidrs         = local.service_cidrs
     pod_cidrs             = var.pod_cidrs
@@ -36,6 +32,14 @@ locals {
     service_account_issuer        = var.service_account_issuer
     other_service_account_issuers = var.other_service_account_issuers
   }
+
+  kubeadm_settings = merge(local.shared_settings, {
+    control_planes = { for name, node in local.control_planes : name => { addresses = node.addresses, kubelet_extra_args = node.kubelet_extra_args, labels = node.labels, taints = node.taints } }
+    etcd_nodes     = { for name, node in local.etcd_nodes : name => { addresses = node.addresses, kubelet_extra_args = node.kubelet_extra_args, labels = node.labels, taints = node.taints } }
+    workers        = { for name, node in local.workers : name => { addresses = node.addresses, kubelet_extra_args = node.kubelet_extra_args, labels = node.labels, taints = node.taints } }
+    worker_pools   = { for name, node in local.pools : name => { token = k8spki_bootstrap_token.pool[name].token, kubelet_extra_args = node.kubelet_extra_args, labels = node.labels, taints = node.taints } }
+    ca_cert_hashes = local.ca_hashes
+  })
 
   # Only the parts that depend on an unknown setting are unknown.
   kubeadm = provider::k8spki::kubeadm_files(local.kubeadm_settings)

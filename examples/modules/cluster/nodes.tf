@@ -17,6 +17,7 @@ locals {
     cluster_domain     = var.cluster_domain
     deliver_ca_keys    = var.deliver_ca_keys
     issue_on_node      = var.issue_on_node
+    keys_on_nodes      = var.keys_on_nodes
     compact_workers    = var.compact_workers
     kubelet_extra_args = var.kubelet_extra_args
   })
@@ -43,7 +44,7 @@ locals {
   # What a credential's `sans` and `server` refer to.
   hosts = merge(
     { endpoint = local.authority, extra_sans = var.extra_sans },
-    { for name, node in local.nodes : "addresses/${name}" => node.addresses },
+    { for name, node in local.nodes : "addresses/${name}" => node.addresses if !var.keys_on_nodes },
     local.local_servers,
     local.cluster.installer_hosts,
   )

@@ -1,53 +1,58 @@
+locals {
+  # With keys_on_nodes only pools have bundles. Without one, an output that is made from them is null.
+  if_bundled = length(local.bundle_contents) > 0 ? 1 : 0
+}
+
 output "user_data" {
   description = "By node or pool: the user-data, for an argument that takes text."
-  value       = { for name, bundle in local.bundles : name => bundle.user_data }
+  value       = merge({ for name, bundle in local.bundles : name => bundle.user_data }, { for name, _ in local.own_key_nodes : name => local.own_user_data.user_data[name] })
   sensitive   = true
 }
 
 output "user_data_base64" {
   description = "By node or pool: the user-data in base64, gzipped where the platform and the format allow."
-  value       = { for name, bundle in local.bundles : name => bundle.user_data_base64 }
+  value       = merge({ for name, bundle in local.bundles : name => bundle.user_data_base64 }, { for name, _ in local.own_key_nodes : name => local.own_user_data.user_data_base64[name] })
   sensitive   = true
 }
 
 output "files" {
   description = "By node or pool: absolute path to content."
   sensitive   = true
-  value = merge(
+  value = [null, merge(
     { for name, bundle in local.bundles : name => bundle.files },
     { for name, paths in local.control_plane_paths : name => tomap({ for path in paths : path => local.bundles[name].files[path] }) },
-  )
+  )][local.if_bundled]
 }
 
 output "paths" {
   description = "By node or pool: the keys of its `files`. They are known on a first plan and not sensitive, so `for_each` takes them."
-  value       = merge({ for name, bundle in local.bundles : name => nonsensitive(bundle.paths) }, local.control_plane_paths)
+  value       = [null, merge({ for name, bundle in local.bundles : name => nonsensitive(bundle.paths) }, local.control_plane_paths)][local.if_bundled]
 }
 
 output "renew_scripts" {
   description = "By node or pool: a script that brings a running node up to date."
-  value       = { for name, bundle in local.bundles : name => bundle.renew_script }
+  value       = [null, { for name, bundle in local.bundles : name => bundle.renew_script }][local.if_bundled]
   sensitive   = true
 }
 
 output "fingerprints" {
   description = "By node or pool: a hash that changes exactly when one of its files does."
-  value       = { for name, bundle in local.bundles : name => nonsensitive(bundle.fingerprint) }
+  value       = [null, { for name, bundle in local.bundles : name => nonsensitive(bundle.fingerprint) }][local.if_bundled]
 }
 
 output "ignore_preflight_errors" {
   description = "By node or pool: the kubeadm checks that its files trip. Its kubeadm configuration lists them already."
-  value       = { for name, bundle in local.bundles : name => nonsensitive(bundle.ignore_preflight_errors) }
+  value       = [null, { for name, bundle in local.bundles : name => nonsensitive(bundle.ignore_preflight_errors) }][local.if_bundled]
 }
 
 output "flags" {
   description = "By node or pool: component to flag to path, for running the components without kubeadm."
-  value       = { for name, bundle in local.bundles : name => nonsensitive(bundle.flags) }
+  value       = [null, { for name, bundle in local.bundles : name => nonsensitive(bundle.flags) }][local.if_bundled]
 }
 
 output "inventory" {
   description = "By node or pool: the path, subject, issuer, names and expiry of each certificate."
-  value       = { for name, bundle in local.bundles : name => nonsensitive(bundle.inventory) }
+  value       = [null, { for name, bundle in local.bundles : name => nonsensitive(bundle.inventory) }][local.if_bundled]
 }
 
 output "kubespray_vars" {
@@ -56,7 +61,7 @@ output "kubespray_vars" {
 }
 
 output "admin_kubeconfig" {
-  description = "An administrator's kubeconfig that is on no node."
+  description = "An administrator's kubeconfig that is on no node. With `keys_on_nodes` it is null, unless the cluster CA's key is in the state."
   value       = k8spki_kubeconfig.admin.kubeconfig_raw
   sensitive   = true
 }
@@ -73,13 +78,13 @@ output "cas" {
 }
 
 output "service_account_key" {
-  description = "The key that signs tokens, with its `key_id` and `jwks`, and the tokens' `issuer` unless the API servers accept the default one. It fits a `signing_key` argument."
-  value = merge({
+  description = "The key that signs tokens, with its `key_id` and `jwks`, and the tokens' `issuer` unless the API servers accept the default one. It fits a `signing_key` argument. Null while only the nodes have it."
+  value = [null, merge({
     public_key_pem  = local.account_key.public_key_pem
     private_key_pem = local.account_key.private_key_pem
     key_id          = local.account_key.key_id
     jwks            = local.account_key.jwks
-  }, { for issuer in [local.token_issuer] : "issuer" => issuer if issuer != null })
+  }, { for issuer in [local.token_issuer] : "issuer" => issuer if issuer != null })][contains(local.account_generations, local.generations[0]) ? 1 : 0]
   sensitive = true
 }
 
@@ -94,7 +99,7 @@ output "bootstrap_tokens" {
 
 output "server" {
   description = "The API's URL."
-  value       = k8spki_kubeconfig.admin.host
+  value       = [k8spki_kubeconfig.admin.host, "https://${local.hosts[local.cluster.admin_kubeconfig.server]}"][var.keys_on_nodes ? 1 : 0]
 }
 
 output "ca_cert_hash" {
@@ -107,12 +112,19 @@ locals {
     k8spki_ca.this, k8spki_leaf_cert.control_plane, k8spki_leaf_cert.etcd, k8spki_leaf_cert.kubelet, k8spki_kubeconfig.control_plane,
     k8spki_kubeconfig.kubelet, { admin = k8spki_kubeconfig.admin }, k8spki_bootstrap_token.pool, k8spki_worker_certs.this,
   ]
+
+  # The times are all in UTC, so the first in sorted order is the earliest. With keys_on_nodes there may be none.
+  next_renew_at = concat(sort(compact(flatten([for group in local.renewing : [for item in group : item.renew_at]]))), [null])[0]
+  expires_at = concat(sort(compact(flatten([
+    [for group in local.renewing : [for item in group : item.validity_end_time]],
+    [for bundle in local.bundles : nonsensitive(bundle.expires_at)],
+    [for issued in terraform_data.kubeadm_issued : timeadd(issued.input, local.kubeadm_life)],
+  ]))), [null])[0]
 }
 
-# The times are all in UTC, so the first in sorted order is the earliest.
 output "next_renew_at" {
-  description = "When the first certificate or token comes due. A plan after that renews it."
-  value       = sort(flatten([for group in local.renewing : [for item in group : item.renew_at]]))[0]
+  description = "When the first certificate or token comes due. A plan after that renews it. Null with `keys_on_nodes`, where the rollout has this output."
+  value       = [local.next_renew_at, null][var.keys_on_nodes ? 1 : 0]
 }
 
 # When kubeadm issued the control planes' certificates, at the earliest. Terraform cannot see kubeadm renew them, so this
@@ -134,10 +146,6 @@ locals {
 }
 
 output "expires_at" {
-  description = "When the first certificate or token expires, those of `existing_cas` included. With `issue_on_node` it counts [kubeadm's](cluster-module.md#when-kubeadms-certificates-expire) too."
-  value = sort(flatten([
-    [for group in local.renewing : [for item in group : item.validity_end_time]],
-    [for bundle in local.bundles : nonsensitive(bundle.expires_at)],
-    [for issued in terraform_data.kubeadm_issued : timeadd(issued.input, local.kubeadm_life)],
-  ]))[0]
+  description = "When the first certificate or token expires, those of `existing_cas` included. With `issue_on_node` it counts [kubeadm's](cluster-module.md#when-kubeadms-certificates-expire) too. Null with `keys_on_nodes`, where the rollout has this output."
+  value       = [local.expires_at, null][var.keys_on_nodes ? 1 : 0]
 }

@@ -7,7 +7,7 @@ locals {
     for name, _ in merge(local.control_planes, local.etcd_nodes) : name => merge(
       { for leaf in local.certificates[name] : leaf.profile => sha256(leaf.cert_pem) },
       { for config in local.kubeconfigs[name] : config.profile => sha256(config.kubeconfig_raw) },
-    )
+    ) if !var.keys_on_nodes
   }
 
   # What each renewal script is made from. The scripts themselves are ten times the size, and would
@@ -41,11 +41,11 @@ output "rollout" {
     first_boot = merge(
       { format = lower(trimspace(coalesce(var.format, "cloud-init"))), platform = var.platform },
       { for name, node in local.settings : "base_config.${name}" => sha256(node.base_config) if node.base_config != null },
-      { for name, node in local.cluster.nodes : "addresses.${name}" => node.address },
+      { for name, node in local.bundled_nodes : "addresses.${name}" => node.address },
     )
 
     nodes = {
-      for name, node in local.cluster.nodes : name => {
+      for name, node in local.bundled_nodes : name => {
         role        = node.role
         address     = node.address
         fingerprint = local.bundles[name].fingerprint
@@ -54,6 +54,8 @@ output "rollout" {
         names       = node.names
       }
     }
+
+    keys_on_nodes = [null, local.keys_on_nodes][var.keys_on_nodes ? 1 : 0]
 
     pools = {
       for name, token in k8spki_bootstrap_token.pool : name => {

@@ -39,7 +39,7 @@ variable "worker_pools" {
 }
 
 variable "init_node" {
-  description = "The control plane that runs `kubeadm init` and gets `super-admin.conf`. Set it to `null` once the cluster exists, so that a replaced VM joins instead of founding a second cluster."
+  description = "The control plane that runs `kubeadm init` and gets `super-admin.conf`. Set it to `null` once the cluster exists, so that a replaced VM joins instead of founding a second cluster. With `keys_on_nodes` it may stay set."
   type        = string
 }
 
@@ -113,8 +113,8 @@ variable "key_algorithm" {
   }
 
   validation {
-    condition     = !can(regex("(?i)rsa.*aws", "${var.key_algorithm} ${var.platform}")) || var.issue_on_node
-    error_message = "A control plane's RSA keys do not fit AWS's 16,384 bytes of user-data; use ECDSA-P256, or set issue_on_node = true."
+    condition     = !can(regex("(?i)rsa.*aws", "${var.key_algorithm} ${var.platform}")) || var.issue_on_node || var.keys_on_nodes
+    error_message = "A control plane's RSA keys do not fit AWS's 16,384 bytes of user-data; use ECDSA-P256, or set keys_on_nodes or issue_on_node."
   }
 }
 

@@ -20,8 +20,8 @@ import (
 //go:embed prelude.sh
 var prelude string
 
-// programs are all that a script finds on its PATH. None of them opens a connection or sends a signal.
-const programs = `awk base64 basename cat chmod chown cmp cp cut dirname flock grep head id ln ls mkdir mktemp mv od readlink rm rmdir
+// programs are all that a script finds on its PATH. No script has one of them open a connection or send a signal.
+const programs = `awk base64 basename cat chmod chown cmp cp cut dirname flock grep head id ln ls mkdir mktemp mv od openssl readlink rm rmdir
 	sed sha256sum sort stat tail touch tr uniq wc`
 
 func linkPrograms(dir string) error {
@@ -31,6 +31,17 @@ func linkPrograms(dir string) error {
 		errs = append(errs, err, os.Symlink(path, dir+"/"+name))
 	}
 	return errors.Join(errs...)
+}
+
+// ReplaceProgram has every node run some commands before the real program, or lack it if there are none.
+func (c *Cluster) ReplaceProgram(name, commands string) (restore func()) {
+	path := c.dir + "/bin/" + name
+	target, err := os.Readlink(path)
+	must(errors.Join(err, os.Remove(path)))
+	if commands != "" {
+		must(os.WriteFile(path, []byte("#!/bin/sh\n"+commands+"\nexec "+target+` "$@"`), 0o755))
+	}
+	return func() { must(errors.Join(os.RemoveAll(path), os.Symlink(target, path))) }
 }
 
 // output is what a stand-in for a program prints, and its exit status.

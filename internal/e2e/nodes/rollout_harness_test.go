@@ -134,7 +134,10 @@ func (r *rolled) rollUnsettled(what string, changes arguments) string {
 }
 
 func (r *rolled) readOutputs() {
-	r.module = r.tf.Module()
+	// With keys on nodes and the CA in a store, only the control planes have an administrator.
+	if r.module = r.tf.Module(); r.module.Admin == "" {
+		r.module.Admin = r.node("cp-1").Run("cat /etc/kubernetes/admin.conf")
+	}
 	r.admin = acctest.SaveKubeconfig(r.root, r.module.Admin)
 	if r.traffic != nil {
 		r.traffic.use(r.module.Admin)
@@ -192,6 +195,13 @@ func (r *rolled) processes() map[string]string {
 // provesFiles asserts that every node finds nothing to differ from its bundle.
 func (r *rolled) provesFiles() {
 	r.t.Helper()
+	if r.arguments["keys_on_nodes"] == "true" {
+		r.rollout["detect_drift"] = "true"
+		r.write(nil)
+		fixture.Omits(r.t, r.tf.Plan().Text, "What the rollout will do", "could not look")
+		delete(r.rollout, "detect_drift")
+		return
+	}
 	for _, n := range r.Nodes() {
 		script, named := r.module.RenewScripts[n.Name]
 		if !named {

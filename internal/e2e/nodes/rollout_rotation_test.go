@@ -37,9 +37,17 @@ func (r *rolled) withToken(token, ca string) acctest.Kubeconfig {
 		r.module.Server, base64.StdEncoding.EncodeToString([]byte(ca)), token))
 }
 
-// rotates takes the cluster through its first rotation in three applies, under traffic, and proves what
-// must hold afterwards.
+// rotates takes the cluster through its first rotation in three applies.
 func (r *rolled) rotates() {
+	r.rotatesBy(func() {
+		for _, name := range []string{"trust", "sign", "finish"} {
+			r.stage(name, func(*testing.T) { r.roll(name, r.inPhase(name)) })
+		}
+	})
+}
+
+// rotatesBy runs the stages of a rotation under traffic, and proves what must hold afterwards.
+func (r *rolled) rotatesBy(stages func()) {
 	var (
 		old       acctest.Module
 		oldTokens []string
@@ -49,9 +57,7 @@ func (r *rolled) rotates() {
 		old, oldTokens = r.module, []string{r.secretField("token"), r.kubectl("", "create", "token", "default", "--duration=3h")}
 		r.startTraffic()
 	})
-	for _, name := range []string{"trust", "sign", "finish"} {
-		r.stage(name, func(*testing.T) { r.roll(name, r.inPhase(name)) })
-	}
+	stages()
 	r.stage("no request failed and no write was lost", func(*testing.T) { r.provesTraffic() })
 	r.stage("every node works", func(*testing.T) {
 		r.waitUntilReady()

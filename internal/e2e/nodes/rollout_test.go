@@ -5,7 +5,6 @@ package nodes
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/acctest"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
@@ -50,12 +49,12 @@ func (r *rolled) servesOtherName() {
 	})
 }
 
-// outlivesExpiry shortens lives, waits until all is expired and nothing works, and applies once.
+// outlivesExpiry shortens lives unless short is nil, waits until all is expired and nothing works, and applies once.
 func (r *rolled) outlivesExpiry(short, long arguments) {
 	r.stage("every certificate expires", func(t *testing.T) {
-		r.rollUnsettled("short lives", short)
-		// The first ends a few seconds before the last.
-		time.Sleep(time.Until(fixture.Must(time.Parse(time.RFC3339, r.module.ExpiresAt))))
+		if short != nil {
+			r.rollUnsettled("short lives", short)
+		}
 		for _, n := range r.Nodes() {
 			r.eventually("every certificate on "+n.Name+" to expire", func() error {
 				return n.Try(`for file in $(find /etc/kubernetes /etc/ssl/etcd -name '*.crt' ! -name '*ca.crt' ! -name ca-signing.crt -o -name 'member-*[0-9].pem'); do

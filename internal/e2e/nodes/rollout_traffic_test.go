@@ -95,6 +95,10 @@ func (r *rolled) startTraffic() {
 	})
 	tr.use(r.module.Admin)
 	writer.Go(func() { tr.write(ctx) })
+	if r.arguments["keys_on_nodes"] == "true" {
+		first := r.node("cp-1")
+		writer.Go(func() { tr.follow(ctx, first) })
+	}
 	r.traffic = tr
 }
 
@@ -103,6 +107,16 @@ func (tr *traffic) use(kubeconfig string) {
 	config := fixture.Must(clientcmd.RESTConfigFromKubeConfig([]byte(kubeconfig)))
 	config.Timeout = 15 * time.Second
 	tr.client.Store(fixture.Must(rest.HTTPClientFor(config)))
+}
+
+// follow takes each new admin.conf from a control plane, for an apply that goes through several phases.
+func (tr *traffic) follow(ctx context.Context, from *lab.Node) {
+	for last := ""; ctx.Err() == nil; time.Sleep(3 * time.Second) {
+		if read := from.Try("cat /etc/kubernetes/admin.conf"); read.Err() == nil && read.Stdout != last {
+			last = read.Stdout
+			tr.use(last)
+		}
+	}
 }
 
 func (tr *traffic) ServeHTTP(_ http.ResponseWriter, request *http.Request) {

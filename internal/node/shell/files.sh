@@ -83,8 +83,8 @@ with_fields() {
   sed -e "${2:+s|^\( *certificate-authority-data: \).*|\1$2|}" -e "${3:+s|^\( *server: \).*|\1$(printf %s "$3" | sed 's/[|&\]/\\&/g')|}" "$1"
 }
 
-# stage_fields PATH MODE CA_DATA SERVER edits a kubeconfig, whose key never leaves the node.
-stage_fields() { stage_output "$1" "$2" '' with_fields "$root$1" "$3" "$4"; }
+# stage_fields PATH MODE CA_DATA SERVER [OWNER] edits a file, whose key never leaves the node.
+stage_fields() { stage_output "$1" "$2" "${5:-}" with_fields "$root$1" "$3" "$4"; }
 
 stage_removal() {
   locate "$1"

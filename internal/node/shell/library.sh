@@ -13,13 +13,22 @@
 #   no-quorum             etcd was unhealthy before       expired      the old files have expired
 pending=$state/pending
 timeout=${K8SPKI_TIMEOUT:-180}
-going_back=''
+going_back='' staging='' keys=''
 
-finish() { trap - EXIT; exit "$1"; }
+# forget_keys leaves none behind that this run brought, and that has not reached its place.
+forget_keys() {
+  [ -z "$keys" ] || rm -rf "$keys"
+  if [ -n "$staging" ]; then
+    each_directory clean || :
+    rm -rf "$pending"
+  fi
+}
+
+finish() { trap - EXIT; forget_keys; exit "$1"; }
 refuse() { say "$* Nothing was changed."; finish 2; }
 
 # A failed command's own status could be taken for one of ours.
-trap 'say "stopped by the error above; run the script again once that is put right"; exit 1' EXIT
+trap 'say "stopped by the error above; run the script again once that is put right"; forget_keys; exit 1' EXIT
 # A lost connection must not leave the node half done.
 trap : HUP PIPE
 
@@ -86,9 +95,13 @@ roll_back() {
 
 switch_files() {
   (umask 022; mkdir -p "$state")
-  [ -d "$pending" ] || mkdir "$pending"
   unfinished=$(lines_of "$pending/files")
   directories=$(staging_directories)
+  # Until the switch, a run that finishes no earlier one can take back all that it did.
+  if [ ! -d "$pending" ]; then
+    has_old_files || staging=yes
+    mkdir "$pending"
+  fi
   each_directory settle
   each_directory forget_staged
   # Record the old file list and etcd's health now; after the switch we cannot tell what they were.
@@ -102,6 +115,7 @@ switch_files() {
 
   each_line "$unfinished" stage_undo
   stage_orders
+  staging=''
   if [ -e "$state/fingerprint" ]; then mv -f "$state/fingerprint" "$pending/fingerprint"; fi
   note_old_processes manifest
   each_directory switch new

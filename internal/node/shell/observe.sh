@@ -90,6 +90,14 @@ describe_key() {
   done
 }
 
+describe_private_key() {
+  if ! command -v openssl >/dev/null; then
+    record no-openssl '' :
+  elif [ -f "$root$1" ]; then
+    record half "$1" openssl pkey -pubout -passin pass: -in "$root$1" </dev/null 2>/dev/null
+  fi
+}
+
 answer_question() {
   question=$1
   shift
@@ -105,6 +113,7 @@ answer=$({
   each_source describe_files
   [ -z "$components" ] || describe_machine
   each_key describe_key
+  each_private_key describe_private_key
   each_question answer_question
   record end '' :
 } | base64)

@@ -29,7 +29,11 @@ type issuer struct{ session }
 // end the certificate sooner than the template does. Any other difference is an error.
 func (i issuer) Certify(template, ca *x509.Certificate, subject crypto.Signer) (*x509.Certificate, error) {
 	// crypto/x509 encodes usages only for a certificate, so the request is copied from one.
-	model, err := pki.SignerAuthority{Signer: subject}.Certify(template, template, subject)
+	throwaway, err := pki.ECDSAP256.Generate()
+	if err != nil {
+		return nil, err
+	}
+	model, err := pki.SignerAuthority{Signer: throwaway}.Certify(template, template, subject)
 	if err != nil {
 		return nil, err
 	}
@@ -86,6 +90,10 @@ func (i issuer) checkLife(life time.Duration) error {
 }
 
 func requestFor(model *x509.Certificate, subject crypto.Signer) (string, error) {
+	// The issuer copies all that a request asks for, and only the holder of the key can write one.
+	if theirs, isForeign := subject.(pki.Request); isForeign {
+		return theirs.AsksFor(pki.SpecOf(model))
+	}
 	subjectKeyID, authorityKeyID := asn1.ObjectIdentifier{2, 5, 29, 14}, asn1.ObjectIdentifier{2, 5, 29, 35}
 	der, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{
 		RawSubject: model.RawSubject,

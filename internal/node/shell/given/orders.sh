@@ -19,6 +19,8 @@ kubelet_pki='' aside=''
 # token (what token_kubeconfig prints), or the bootstrap-kubelet.conf that is there.
 enrol=''
 token_kubeconfig() { :; }
+# The batch of keys.sh whose keys stage_key takes, if any.
+key_batch=''
 
 # describe COMPONENT sets those of these that differ from select_component's defaults:
 #   runner     kubelet (a static pod) or systemd    data_dir   etcd's
@@ -30,7 +32,7 @@ describe() { :; }
 each_check() { :; }
 # lacks_quorum succeeds if the node's etcd is not healthy.
 lacks_quorum() { :; }
-# stage_orders calls stage, stage_fields, stage_removal and schedule.
+# stage_orders calls stage, stage_key, stage_fields, stage_removal and schedule.
 stage_orders() { :; }
 # each_expected COMMAND runs COMMAND PATH DIGEST for each file from whose content an order was made.
 each_expected() { :; }

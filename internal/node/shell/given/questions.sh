@@ -12,5 +12,7 @@ users=''
 each_source() { :; }
 # each_key COMMAND runs COMMAND PATH TAIL..., to ask which of some public keys a private key fits.
 each_key() { :; }
+# each_private_key COMMAND runs COMMAND PATH, to ask for a key's public half.
+each_private_key() { :; }
 # each_question COMMAND runs COMMAND ID, followed by the arguments of probe, for each check.
 each_question() { :; }

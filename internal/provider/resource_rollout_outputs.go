@@ -1,0 +1,143 @@
+package provider
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
+	"github.com/k8spki/terraform-provider-k8spki/internal/rollout"
+)
+
+// The outputs are read and written as raw values, one by one. The framework's own ways convert the
+// whole resource each time, and a thousand nodes' inventory would show in every plan.
+
+func rolloutOutputs() attributes {
+	const onNodes = "With the module's `keys_on_nodes`, and otherwise null: "
+	return attributes{
+		"nodes": schema.MapNestedAttribute{
+			Computed: true, MarkdownDescription: "What each node and pool member has received. Null with the module's `keys_on_nodes`.",
+			NestedObject: schema.NestedAttributeObject{Attributes: deliveryAttributes()},
+		},
+		"finished_at": output("When a rollout last ran to its end (RFC 3339)."),
+		"inventory": schema.MapAttribute{
+			ElementType: types.ListType{ElemType: inventoryItem().Type()}, Computed: true, Sensitive: true,
+			MarkdownDescription: onNodes + "by node, the `path`, `subject`, `issuer`, `names` and `expiry` of each certificate. " +
+				"It holds no secret, and is sensitive only to keep hundreds of lines out of each renewal's plan; pass it through `nonsensitive`.",
+		},
+		"expires_at":    output(onNodes + "when the first certificate or token expires (RFC 3339)."),
+		"next_renew_at": output(onNodes + "when the first comes due (RFC 3339). A plan after that renews it."),
+		"oidc": schema.ObjectAttribute{
+			AttributeTypes: oidcTypes(), Computed: true,
+			MarkdownDescription: "With the module's `keys_on_nodes` and `service_account_issuer`, and otherwise null: the same as the module's `oidc` in any other mode.",
+		},
+	}
+}
+
+// rawObject is a resource's attributes.
+type rawObject map[string]tftypes.Value
+
+func rawAttributes(object tftypes.Value) rawObject {
+	if object.Type() == nil {
+		return nil
+	}
+	var values map[string]tftypes.Value
+	_ = object.As(&values) // null has none
+	return maps.Clone(values)
+}
+
+func (o rawObject) set(ctx context.Context, name string, value attr.Value) {
+	o[name], _ = value.ToTerraformValue(ctx) // it has its attribute's type
+}
+
+func (o rawObject) makeUnknown(names ...string) {
+	for _, name := range names {
+		o[name] = tftypes.NewValue(o[name].Type(), tftypes.UnknownValue)
+	}
+}
+
+func (o rawObject) makeNull(names ...string) {
+	for _, name := range names {
+		o[name] = tftypes.NewValue(o[name].Type(), nil)
+	}
+}
+
+func (o rawObject) value(like tftypes.Value) tftypes.Value {
+	return tftypes.NewValue(like.Type(), map[string]tftypes.Value(o))
+}
+
+func (o rawObject) text(name string) (text string) {
+	if value, found := o[name]; found {
+		_ = value.As(&text) // null is empty
+	}
+	return text
+}
+
+// summaries are the small outputs of keys on nodes, as they follow from a state.
+func (m rolloutModel) summaries(state rollout.State, variables input.Value) map[string]attr.Value {
+	renewAt, expiresAt := state.Times()
+	earliest := func(nodes time.Time, name string) attr.Value {
+		own := childString(m.onNodes(), name)
+		if own.IsUnknown() {
+			return own
+		}
+		at, _ := time.Parse(time.RFC3339, own.ValueString())
+		return timeValue(rollout.Earliest(nodes, at))
+	}
+	oidc, issuer := types.ObjectNull(oidcTypes()), variables.Get("service_account_issuer")
+	if issuer.IsUnknown() {
+		oidc = types.ObjectUnknown(oidcTypes())
+	} else if issuer.IsGiven() && state.TokenKeys != "" {
+		oidc, _ = oidcValue(issuer, input.TextsValue(state.TokenKeys)) // the module has checked the issuer
+	}
+	return map[string]attr.Value{"next_renew_at": earliest(renewAt, "next_renew_at"), "expires_at": earliest(expiresAt, "expires_at"), "oidc": oidc}
+}
+
+// summariesDiffer reports whether an apply is needed for their sake alone, as when the module renews admin_kubeconfig.
+func (m rolloutModel) summariesDiffer(ctx context.Context, prior rawObject, state rollout.State, variables input.Value) bool {
+	now := rawObject{}
+	for name, value := range m.summaries(state, variables) {
+		if now.set(ctx, name, value); !now[name].Equal(prior[name]) {
+			return true
+		}
+	}
+	return false
+}
+
+func inventoryValue(inventory map[string][]rollout.Certificate) types.Map {
+	itemType, nodes := inventoryItem().Type(), map[string]attr.Value{}
+	for name, certs := range inventory {
+		items := make([]attr.Value, len(certs))
+		for i, cert := range certs {
+			items[i] = inventoryItemValue(cert)
+		}
+		nodes[name] = types.ListValueMust(itemType, items)
+	}
+	return types.MapValueMust(types.ListType{ElemType: itemType}, nodes)
+}
+
+func readInventory(raw tftypes.Value) map[string][]rollout.Certificate {
+	listOf := func(list tftypes.Value) (items []tftypes.Value) {
+		_ = list.As(&items) // null is empty
+		return items
+	}
+	inventory := map[string][]rollout.Certificate{}
+	for name, list := range rawAttributes(raw) {
+		for _, item := range listOf(list) {
+			fields := rawAttributes(item)
+			cert := rollout.Certificate{Path: fields.text("path"), Subject: fields.text("subject"), Issuer: fields.text("issuer")}
+			cert.Expiry, _ = time.Parse(time.RFC3339, fields.text("expiry"))
+			for _, san := range listOf(fields["names"]) {
+				cert.Names = append(cert.Names, "")
+				_ = san.As(&cert.Names[len(cert.Names)-1]) // it is a text
+			}
+			inventory[name] = append(inventory[name], cert)
+		}
+	}
+	return inventory
+}
