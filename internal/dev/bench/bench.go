@@ -1,4 +1,4 @@
-// Package bench builds the same PKI and user-data with the cluster module in both its forms,
+// Package bench builds the same PKI and user-data with the cluster module in its three forms,
 // with hashicorp/tls, and with a replay of our provider that does no work, and compares them.
 package bench
 
@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,8 +33,8 @@ type Size struct {
 	RSA     bool
 	// Remote keeps the state in a remote backend.
 	Remote bool
-	// CompactOnly leaves out the contenders that have instances for each worker.
-	CompactOnly bool
+	// CompactOnly leaves out the contenders that have instances for each worker, and OnNodesOnly the compact one too.
+	CompactOnly, OnNodesOnly bool
 }
 
 // Options say what to measure.
@@ -50,14 +51,15 @@ type Options struct {
 type contender struct {
 	name, config, mirror string
 	// replays marks the floor, which needs an untimed run to record its answers.
-	replays bool
-	compact bool
+	replays          bool
+	compact, onNodes bool
 }
 
 // The contenders, in the order of the report.
 const (
 	separate = iota
 	compact
+	onNodes
 	theirs
 	floor
 )
@@ -87,6 +89,7 @@ func Run(ctx context.Context, out io.Writer, options Options) error {
 	contenders := []contender{
 		separate: {name: "k8spki", config: "k8spki.tf", mirror: filepath.Join(dir, "ours")},
 		compact:  {name: "compact", config: "k8spki.tf", mirror: filepath.Join(dir, "ours"), compact: true},
+		onNodes:  {name: "keys on nodes", config: "k8spki.tf", mirror: filepath.Join(dir, "ours"), onNodes: true},
 		theirs:   {name: "hashicorp/tls", config: "tls.tf", mirror: tls[0]},
 		floor:    {name: "floor", config: "k8spki.tf", mirror: filepath.Join(dir, "floor"), replays: true},
 	}
@@ -97,7 +100,7 @@ func Run(ctx context.Context, out io.Writer, options Options) error {
 	}
 	for _, size := range options.Sizes {
 		runs := options.Runs
-		if size.Workers > 100 && !size.CompactOnly {
+		if size.Workers > 100 && !size.CompactOnly && !size.OnNodesOnly {
 			runs = 1
 		}
 		results, err := compare(ctx, contenders, dir, size, runs, options.Cap)
@@ -118,7 +121,7 @@ func compare(ctx context.Context, contenders []contender, dir string, size Size,
 	all, medians := make([][]result, len(contenders)), make([]result, len(contenders))
 	for run := range runs {
 		for i, c := range contenders {
-			if size.CompactOnly && !c.compact {
+			if size.CompactOnly && !c.compact && !c.onNodes || size.OnNodesOnly && !c.onNodes {
 				continue
 			}
 			env := []string{"K8SPKI_ANSWERS=" + answers}
@@ -153,8 +156,13 @@ func (c contender) measure(ctx context.Context, scratch string, size Size, limit
 	if err != nil {
 		return r, err
 	}
-	w.Env = append(append(w.Env, env...), fmt.Sprint("TF_VAR_rsa=", size.RSA), fmt.Sprint("TF_VAR_compact=", c.compact))
-	for _, name := range []string{"inputs.tf", c.config} {
+	w.Env = append(append(w.Env, env...), fmt.Sprint("TF_VAR_rsa=", size.RSA), fmt.Sprint("TF_VAR_compact=", c.compact), fmt.Sprint("TF_VAR_on_nodes=", c.onNodes))
+	files := []string{"inputs.tf", c.config}
+	if c.onNodes {
+		files = append(files, "rollout.tf")
+		defer serveNodes(ctx, w, size)()
+	}
+	for _, name := range files {
 		text, err := configs.ReadFile("configs/" + name)
 		if err := errors.Join(err, w.Write(name, strings.Replace(string(text), "MODULE", checkout.Module(), 1))); err != nil {
 			return r, err
@@ -198,7 +206,12 @@ func (c contender) measure(ctx context.Context, scratch string, size Size, limit
 	if err := errors.Join(err, w.Write("terraform.tfstate", string(state))); err != nil {
 		return r, err
 	}
-	r.stateBytes = int64(len(state))
+	if r.stateBytes = int64(len(state)); c.onNodes {
+		if os.Getenv("KEEP") != "" {
+			exec.Command("cp", "-a", dir, os.Getenv("KEEP")+fmt.Sprint(size.Workers)).Run()
+		} // TEMP
+		return r, nil // no user-data has the files
+	}
 	r.paths, err = deliveredPaths(w)
 	return r, err
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -31,7 +32,7 @@ func report(out io.Writer, size Size, runs int, limit time.Duration, results []r
 	if size.Remote {
 		keys += ", remote state"
 	}
-	_, _ = fmt.Fprintf(out, "\n| %d workers, %s, median of %d | default | compact | hashicorp/tls | floor | tls ÷ default | tls ÷ compact |\n|---|--:|--:|--:|--:|--:|--:|\n", size.Workers, keys, runs)
+	_, _ = fmt.Fprintf(out, "\n| %d workers, %s, median of %d | default | compact | keys on nodes | hashicorp/tls | floor | tls ÷ default | tls ÷ compact | tls ÷ keys on nodes |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|\n", size.Workers, keys, runs)
 	for _, row := range []struct {
 		name, format string
 		of           func(result) float64
@@ -65,8 +66,8 @@ func report(out io.Writer, size Size, runs int, limit time.Duration, results []r
 			return show("%.2f×", row.of(a)/row.of(b), a.capped)
 		}
 		cell := func(r result) string { return show(row.format, row.of(r), r.capped) }
-		_, _ = fmt.Fprintf(out, "| %s | %s | %s | %s | %s | %s | %s |\n", row.name, cell(results[separate]), cell(results[compact]), cell(results[theirs]), cell(results[floor]),
-			ratio(results[theirs], results[separate]), ratio(results[theirs], results[compact]))
+		_, _ = fmt.Fprintf(out, "|"+strings.Repeat(" %s |", 9)+"\n", row.name, cell(results[separate]), cell(results[compact]), cell(results[onNodes]), cell(results[theirs]), cell(results[floor]),
+			ratio(results[theirs], results[separate]), ratio(results[theirs], results[compact]), ratio(results[theirs], results[onNodes]))
 	}
 	if slices.ContainsFunc(results, func(r result) bool { return r.capped }) {
 		_, _ = fmt.Fprintf(out, "\n≥: a command hit the cap of %s, and the later ones were not run.\n", limit)

@@ -7,7 +7,6 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
-	"testing"
 
 	"github.com/skeema/knownhosts"
 
@@ -28,7 +27,7 @@ type Host struct {
 }
 
 // behind puts a server behind a relay, which is where faults happen.
-func behind(t testing.TB, serve func(*net.TCPConn)) *Host {
+func behind(t T, serve func(*net.TCPConn)) *Host {
 	t.Helper()
 	h := &Host{}
 	inner := listen(t, "tcp", "127.0.0.1:0", func(conn net.Conn) { serve(conn.(*net.TCPConn)) }) //nolint:forcetypeassert // it is TCP
@@ -87,7 +86,7 @@ func (h *Host) Stop() {
 }
 
 // listen serves each connection in a goroutine, and closes it afterwards or when the test ends.
-func listen(t testing.TB, network, address string, serve func(net.Conn)) net.Listener {
+func listen(t T, network, address string, serve func(net.Conn)) net.Listener {
 	t.Helper()
 	listener, err := new(net.ListenConfig).Listen(t.Context(), network, address)
 	fixture.OK(t, err)
@@ -113,10 +112,17 @@ func listen(t testing.TB, network, address string, serve func(net.Conn)) net.Lis
 }
 
 // shortTempDir is for sockets, whose paths t.TempDir would make too long.
-func shortTempDir(t testing.TB) string {
+func shortTempDir(t T) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "ssh") //nolint:usetesting // see above
 	fixture.OK(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	return dir
+}
+
+// T is a test, a benchmark, or whatever else ends its Context before it cleans up.
+type T interface {
+	fixture.T
+	Cleanup(func())
+	Context() context.Context
 }

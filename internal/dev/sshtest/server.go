@@ -87,7 +87,7 @@ func InProcess(t testing.TB, s Settings) *Host {
 // Fleet is a bastion, behind which every address is a node that has the same Settings. No packet
 // goes to those addresses: nodes answers each script. names has the name of the
 // node at each host, if that is not the host itself; the bastion's own is under "".
-func Fleet(t testing.TB, s Settings, nodes rollout.Transport, names map[string]string) *Host {
+func Fleet(t T, s Settings, nodes rollout.Transport, names map[string]string) *Host {
 	t.Helper()
 	server := newServer(s, func(ctx context.Context, session command) int {
 		return answer(ctx, session, nodes, rollout.Target{Name: cmp.Or(names[session.Host], session.Host), Address: session.Host})

@@ -12,6 +12,10 @@ variable "compact" {
   type = bool
 }
 
+variable "on_nodes" {
+  type = bool
+}
+
 variable "due" {
   description = "Makes every leaf due for renewal."
   default     = false

@@ -7,6 +7,7 @@ module "cluster" {
   control_planes = { for name, address in local.control_planes : name => { addresses = [address] } }
   workers        = { for name, address in local.workers : name => { addresses = [address] } }
 
+  keys_on_nodes   = var.on_nodes
   compact_workers = var.compact
   early_renewal   = var.due ? "364d23h59m59s" : null
 }
