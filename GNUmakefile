@@ -4,7 +4,7 @@ export GOFLAGS := -trimpath $(filter-out -trimpath,$(shell go env GOFLAGS))
 
 # Prints the path of each program that is named, installing it into .tools if need be.
 TOOLS := go run ./internal/dev/cmd/tools
-TEST_TOOLS := terraform terraform@oldest tofu etcd kube-apiserver kube-controller-manager kube-scheduler kubeadm kubectl \
+TEST_TOOLS := terraform terraform@oldest tofu etcd kube-apiserver kube-apiserver@oldest kube-controller-manager kube-scheduler kubeadm kubectl \
 	cloud-init shellcheck vault goreleaser openssl git unshare ip flock bash script curl jq \
 	terraform-provider-tls terraform-provider-kubernetes terraform-provider-aws
 

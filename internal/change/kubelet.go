@@ -32,7 +32,7 @@ func (d *draft) decideKubeletClient() {
 	pointsAtOwn := d.s.Kubeconfig(node.KubeletKubeconfig).CertPath == ownPath
 	interrupted := own == nil && slices.Contains(d.s.SetAside, node.KubeletClientLink)
 	// Until every controller manager has the signer, the one that leads may answer with the other CA.
-	good := own != nil && !d.expired(own) && (d.underSigner(profile.ClusterCA, own) || d.Peers.SignerBehind && d.underTrust(profile.ClusterCA, own))
+	good := own != nil && !d.expired(own) && !d.isRevoked(own) && (d.underSigner(profile.ClusterCA, own) || d.Peers.SignerBehind && d.underTrust(profile.ClusterCA, own))
 	d.Deferred = d.Deferred || d.Peers.SignerBehind && !d.Peers.SignerOff && d.s.KubeletRotates()
 	switch {
 	case d.Peers.SignerOff && hasOurs:
@@ -75,6 +75,8 @@ func (d *draft) setAside(link string, own pki.Certificates) {
 		why, d.Orders.Expired = "expired", true
 	case own == nil:
 		why = "unfinished"
+	case d.isRevoked(own):
+		why = "revoked"
 	case d.underSigner(profile.ClusterCA, own):
 		why = "nothing would renew it"
 	}

@@ -133,6 +133,8 @@ func (d *draft) whyIssue(file File) string {
 			return why
 		}
 		return "its key is made on the node"
+	case d.isRevoked(old):
+		return "revoked"
 	case !known:
 		return "if its settings differ"
 	case spec.Drift(pki.SpecOf(old[0])) != nil:

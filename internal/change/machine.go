@@ -11,6 +11,13 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
 )
 
+// WrongMachine is the part of Decide that needs nothing but the node's name, role and address.
+func WrongMachine(w Wanted, s *node.State) Refusals {
+	d := newDraft(w, s)
+	d.checkMachine()
+	return d.Refusals
+}
+
 // checkMachine refuses a machine that is not the node's, or that keeps its files elsewhere.
 func (d *draft) checkMachine() {
 	name, role := d.s.Name(), d.s.Role()

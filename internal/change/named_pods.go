@@ -45,7 +45,7 @@ func (d *draft) decidePod(component layout.Component, named kubeadm.Named, befor
 
 // IsManaged reports whether other settings decide a flag, whatever extraArgs say or said.
 func (c Cluster) IsManaged(component layout.Component, name string) bool {
-	return component == layout.APIServer && kubeadm.IsIssuerFlag(name) && c.Issuers.Managed() ||
+	return component == layout.APIServer && (kubeadm.IsIssuerFlag(name) && c.Issuers.Managed() || slices.Contains(c.Hardened, name)) ||
 		component == layout.ControllerManager && (name == SigningCertFlag || name == SigningKeyFlag) && c.CAKeys
 }
 

@@ -45,6 +45,9 @@ type Cluster struct {
 	// Published are the settings that the cluster's ConfigMaps have from the module. A node without a record of its own joined with them.
 	Published kubeadm.Names
 
+	// Hardened are the API server's flags that hardening decides, and Revoked the fingerprints of the certificates that it refuses.
+	Hardened, Revoked []string
+
 	// Named are the names of the nodes that are in no pool.
 	Named map[string]bool
 	Peers Peers
@@ -188,6 +191,12 @@ func (w Wanted) file(path string) (File, bool) {
 		return File{}, false
 	}
 	return w.Files[at], true
+}
+
+// CertificatesAt are those of the wanted file at a path, if they are known.
+func (w Wanted) CertificatesAt(path string) pki.Certificates {
+	file, _ := w.file(path)
+	return file.Certs
 }
 
 func (w Wanted) has(path string) bool {

@@ -1,10 +1,13 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"slices"
 	"time"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 )
 
 // Node is what the cluster knows of a machine.
@@ -18,6 +21,21 @@ type Node struct {
 	Addresses           []string
 	Labels, Annotations map[string]string
 	Taints              []Taint
+	// KubeletPort is zero until its kubelet has said.
+	KubeletPort int
+
+	// byType has the first of the Addresses of each type.
+	byType map[string]string
+}
+
+// KubeletAddress is where an API server reaches the Node, given its --kubelet-preferred-address-types.
+func (n Node) KubeletAddress(preferred string) string {
+	for kind := range input.SplitList(cmp.Or(preferred, "Hostname,InternalDNS,InternalIP,ExternalDNS,ExternalIP")) {
+		if address := n.byType[kind]; address != "" {
+			return address
+		}
+	}
+	return n.Name
 }
 
 // Taint is an entry of a Node's spec.taints.
@@ -39,8 +57,12 @@ type nodeObject struct {
 	Status   struct {
 		Conditions Conditions `json:"conditions"`
 		Addresses  []struct {
+			Type    string `json:"type"`
 			Address string `json:"address"`
 		} `json:"addresses"`
+		Endpoints struct {
+			Kubelet struct{ Port int } `json:"kubeletEndpoint"`
+		} `json:"daemonEndpoints"`
 		NodeInfo struct {
 			MachineID string `json:"machineID"`
 		} `json:"nodeInfo"`
@@ -52,9 +74,10 @@ func (o nodeObject) node() Node {
 		Name: o.Metadata.Name, UID: o.Metadata.UID, Created: o.Metadata.Created,
 		Ready: o.Status.Conditions.Ready(), MachineID: o.Status.NodeInfo.MachineID,
 		Labels: editable(o.Metadata.Labels), Annotations: editable(o.Metadata.Annotations), Taints: slices.Clone(o.Spec.Taints),
+		KubeletPort: o.Status.Endpoints.Kubelet.Port, byType: map[string]string{},
 	}
 	for _, entry := range o.Status.Addresses {
-		n.Addresses = append(n.Addresses, entry.Address)
+		n.Addresses, n.byType[entry.Type] = append(n.Addresses, entry.Address), cmp.Or(n.byType[entry.Type], entry.Address)
 	}
 	return n
 }

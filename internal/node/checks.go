@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net"
+	"strconv"
 	"strings"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
@@ -50,16 +51,24 @@ type Check struct {
 	Login Login
 	// Statuses are those of HTTP that pass, as in "200 403". If there are none, any answer does.
 	Statuses string
+	// Header is sent if it is not empty. With Says, an answer passes only if it holds that text.
+	Header, Says string
 }
 
 // ID is the same for two checks that ask the same thing.
 func (c Check) ID() string {
-	return strings.Join([]string{c.URL, c.ConnectTo, c.CA, spaced(c.Pins), c.Statuses}, "|")
+	return strings.Join([]string{c.URL, c.ConnectTo, c.CA, spaced(c.Pins), c.Statuses, c.Header, c.Says}, "|")
 }
 
 // arguments are those of probe in shell/fetch.sh.
 func (c Check) arguments() string {
 	text := words(c.Statuses, c.Login.Cert, c.Login.Key, c.URL)
+	if c.Says != "" {
+		text = words("="+c.Says, c.Login.Cert, c.Login.Key, c.URL)
+	}
+	if c.Header != "" {
+		text += " --header " + words(c.Header)
+	}
 	if c.CA != "" {
 		text += " --cacert " + onNode(c.CA)
 	} else {
@@ -84,7 +93,7 @@ func (s *State) Passes(c Check) bool {
 func (s *State) Explain(c Check) string {
 	outcome := s.Outcomes[c.ID()]
 	return cmp.Or(map[int]string{
-		6: "the name does not resolve", 7: "the connection is refused, or there is no route", 22: "it answers with an error", 28: "nothing answers in time",
+		6: "the name does not resolve", 7: "the connection is refused, or there is no route", 22: "its answer is not the right one", 28: "nothing answers in time",
 		35: "the TLS handshake fails", 60: "its certificate does not verify", OtherKey: "what answers shows another certificate",
 	}[outcome], fmt.Sprintf("curl ends with status %d", outcome))
 }
@@ -172,6 +181,17 @@ func (s *State) ServerCheck(server string) Check {
 func (s *State) AdminCheck() Check {
 	request := s.APIRequest("GET", "/api/v1/namespaces/kube-system")
 	return Check{Component: layout.APIServer, Kind: Proof, Fault: "it does not serve admin.conf", URL: request.URL, CA: request.CA, Login: request.Login, Statuses: "200"}
+}
+
+// AnswerCheck is that the API server beside it says something when admin.conf asks for a path.
+func (s *State) AnswerCheck(path, header, says, fault string) Check {
+	request := s.APIRequest("GET", path)
+	return Check{Component: layout.APIServer, Kind: Proof, Fault: fault, URL: request.URL, CA: request.CA, Login: request.Login, Header: header, Says: says}
+}
+
+// KubeletCheck is that a kubelet anywhere shows a certificate which the cluster's CA verifies.
+func (s *State) KubeletCheck(address string, port int) Check {
+	return Check{Kind: Proof, URL: "https://" + net.JoinHostPort(address, strconv.Itoa(cmp.Or(port, 10250))) + "/healthz", CA: s.Layout.CA(profile.ClusterCA).Cert.Path}
 }
 
 // ReachesAPICheck is that a controller or a kubelet has reached the API with its own credential, which

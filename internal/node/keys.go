@@ -2,6 +2,7 @@ package node
 
 import (
 	"crypto"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"strconv"
@@ -106,6 +107,16 @@ func NewSecretScript(algorithm pki.Algorithm) string {
 
 // SecretScript has a machine print a file that other control planes need too. It prints nothing for one that is missing.
 func SecretScript(path string) string { return secretScript(path, "", "") }
+
+// ParseSecret reads what either prints.
+func ParseSecret(text string) (string, error) {
+	encoded, whole := strings.CutSuffix(strings.TrimSpace(text), "end")
+	secret, err := base64.StdEncoding.DecodeString(encoded)
+	if !whole || err != nil {
+		return "", errCutShort
+	}
+	return string(secret), nil
+}
 
 func secretScript(path, kind, option string) string {
 	var given shellText

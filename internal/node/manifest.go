@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"path"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -105,6 +107,21 @@ func textsOf(list *yaml.Node) []string {
 // Words is the command line of the first container, with the program if the manifest names it.
 func (m *Manifest) Words() []string {
 	return slices.Concat(textsOf(child(m.container(), "command")), textsOf(child(m.container(), "args")))
+}
+
+var imageVersion = regexp.MustCompile(`:v?1\.(\d+)\.\d+[^/]*$`)
+
+// Minor is that of the Kubernetes release in a static pod's image tag, or zero if the tag does not say.
+func (v *Service) Minor() (minor int) {
+	if v.Manifest == nil {
+		return 0
+	}
+	if image := child(v.Manifest.container(), "image"); image != nil {
+		if match := imageVersion.FindStringSubmatch(image.Value); match != nil {
+			minor, _ = strconv.Atoi(match[1]) // it is digits
+		}
+	}
+	return minor
 }
 
 // SetFlags puts flags in the place of the first container's that match.

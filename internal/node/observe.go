@@ -61,6 +61,9 @@ func (q Questions) sources() []source {
 	one(digestOnly, q.Digests...)
 	one(digestOnly, joiningMark, unfinishedMark, cloudInitStarted, cloudInitEnded, layout.EtcdEventsSettings, layout.ConfigDir+"/kubeadm.sh", layout.ConfigDir+"/kubeadm.yaml")
 	each(digestOnly, pendingDir, "*")
+	if q.Role != layout.Worker {
+		each(digestOnly, q.Layout.PKIDir, HardeningPrefix+"*")
+	}
 	for _, dir := range dirs {
 		each(digestOnly, dir, "*.key")
 	}

@@ -40,7 +40,9 @@ func (s *State) EtcdRequest(method, url string) Request {
 }
 
 // Script prints an answer that ParseResponse reads.
-func (r Request) Script() string {
+func (r Request) Script() string { return titled(r.title, assemble("request.sh", r.given())) }
+
+func (r Request) given() *shellText {
 	var given shellText
 	for _, pair := range [][2]string{
 		{"method", r.Method}, {"url", r.URL}, {"accept", r.Accept}, {"content_type", r.ContentType}, {"body", r.Body},
@@ -48,7 +50,7 @@ func (r Request) Script() string {
 	} {
 		given.variable(pair[0], pair[1])
 	}
-	return titled(r.title, assemble("request.sh", &given))
+	return &given
 }
 
 // ParseResponse returns HTTP's status, the body, and the time on the machine's clock.

@@ -38,6 +38,9 @@ const (
 	hostnameFile      = "/proc/sys/kernel/hostname"
 )
 
+// HardeningPrefix begins the names of the files that a rollout gives an API server beside its bundle.
+const HardeningPrefix = "k8spki-"
+
 // State is a machine as it was observed. It holds no key.
 type State struct {
 	Layout layout.Layout

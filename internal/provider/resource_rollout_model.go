@@ -12,25 +12,28 @@ import (
 )
 
 type rolloutModel struct {
-	Cluster       types.Object  `tfsdk:"cluster"`
-	Addresses     types.Map     `tfsdk:"addresses"`
-	PoolAddresses types.Map     `tfsdk:"pool_addresses"`
-	SSH           types.Dynamic `tfsdk:"ssh"`
-	Command       types.List    `tfsdk:"command"`
-	Bootstrap     types.Bool    `tfsdk:"bootstrap"`
-	Triggers      types.Map     `tfsdk:"triggers"`
-	Workloads     types.String  `tfsdk:"workloads"`
-	Accept        types.List    `tfsdk:"accept"`
-	MaxParallel   types.Int64   `tfsdk:"max_parallel"`
-	Timeout       types.String  `tfsdk:"timeout"`
-	DetectDrift   types.Bool    `tfsdk:"detect_drift"`
-	SigningKeys   types.Map     `tfsdk:"signing_keys"`
-	Inventory     types.Map     `tfsdk:"inventory"`
-	ExpiresAt     types.String  `tfsdk:"expires_at"`
-	NextRenewAt   types.String  `tfsdk:"next_renew_at"`
-	OIDC          types.Object  `tfsdk:"oidc"`
-	Nodes         types.Map     `tfsdk:"nodes"`
-	FinishedAt    types.String  `tfsdk:"finished_at"`
+	Cluster        types.Object  `tfsdk:"cluster"`
+	Addresses      types.Map     `tfsdk:"addresses"`
+	PoolAddresses  types.Map     `tfsdk:"pool_addresses"`
+	SSH            types.Dynamic `tfsdk:"ssh"`
+	Command        types.List    `tfsdk:"command"`
+	Bootstrap      types.Bool    `tfsdk:"bootstrap"`
+	Triggers       types.Map     `tfsdk:"triggers"`
+	Workloads      types.String  `tfsdk:"workloads"`
+	Accept         types.List    `tfsdk:"accept"`
+	MaxParallel    types.Int64   `tfsdk:"max_parallel"`
+	Timeout        types.String  `tfsdk:"timeout"`
+	DetectDrift    types.Bool    `tfsdk:"detect_drift"`
+	Revocation     types.Dynamic `tfsdk:"revocation"`
+	Encryption     types.Dynamic `tfsdk:"secrets_encryption"`
+	VerifyKubelets types.Bool    `tfsdk:"verify_kubelets"`
+	SigningKeys    types.Map     `tfsdk:"signing_keys"`
+	Inventory      types.Map     `tfsdk:"inventory"`
+	ExpiresAt      types.String  `tfsdk:"expires_at"`
+	NextRenewAt    types.String  `tfsdk:"next_renew_at"`
+	OIDC           types.Object  `tfsdk:"oidc"`
+	Nodes          types.Map     `tfsdk:"nodes"`
+	FinishedAt     types.String  `tfsdk:"finished_at"`
 }
 
 // rollout translates the arguments. With keys on nodes it also returns the module's variables.
@@ -47,6 +50,7 @@ func (m rolloutModel) options(r *report) rollout.Options {
 		Workloads: maybeString(m.Workloads), MaxParallel: int(min(m.MaxParallel.ValueInt64(), math.MaxInt32)),
 		// While unknown, each is taken for whatever promises less.
 		Bootstrap: trueOrUnknown(m.Bootstrap), DetectDrift: trueOrUnknown(m.DetectDrift),
+		Hardening: m.hardening(r),
 	}
 	options.PoolAddresses.Value, options.PoolAddresses.Unknown = map[string]input.Maybe[[]string]{}, m.PoolAddresses.IsUnknown()
 	for pool, element := range m.PoolAddresses.Elements() {

@@ -11,7 +11,7 @@ func rolloutSchema() schema.Schema {
 		MarkdownDescription: "Brings running nodes to what the cluster module says, and finishes each change inside the cluster. With it a renewal, a new API name " +
 			"and each phase of a rotation are one apply. It looks at the nodes before it acts, touches only those whose files changed, and destroying it touches none. " +
 			"See the [rollout guide](../guides/rollout.md).",
-		Attributes: merge(rolloutOutputs(), attributes{
+		Attributes: merge(rolloutOutputs(), hardeningAttributes(), attributes{
 			"cluster": schema.SingleNestedAttribute{
 				Required: true, Sensitive: true, WriteOnly: true, Attributes: clusterAttributes(),
 				MarkdownDescription: "The module's `rollout` output. The state keeps only digests of it.",

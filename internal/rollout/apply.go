@@ -46,9 +46,12 @@ func (r *run) apply(ctx context.Context) error {
 	if r.hasUnknowns() {
 		return errors.New("some of the rollout's values are still unknown; apply without -target")
 	}
+	departed := r.departed()
 	for _, name := range r.forgotten() {
-		delete(r.state.Nodes, name)
-		delete(r.state.Inventory, name)
+		// One that is to be revoked stays on record until it is.
+		if !slices.Contains(departed, name) {
+			r.forget(name)
+		}
 	}
 	defer r.releaseLeases(ctx)
 
@@ -68,12 +71,14 @@ func (r *run) apply(ctx context.Context) error {
 	}
 	return steps(ctx,
 		r.restartAcceptedWorkloads,
+		r.supplyControlPlanes,
 		r.spreadTokenKeys,
 		r.begin,
 		r.beginSettings,
 		r.foundEtcd,
 		r.updateEtcdNodes,
 		r.foundCluster,
+		r.revokeForNewNodes,
 		r.updateControlPlanes,
 		r.stopAtUnreachable,
 		r.giveFurtherTurns,
@@ -86,16 +91,19 @@ func (r *run) apply(ctx context.Context) error {
 		r.finishPhase,
 		r.end,
 		r.finishSettings,
+		r.harden,
 	)
 }
 
 func (r *run) hasUnknowns() bool {
-	return r.openEnded || r.published().Unknown || r.AccountKeyIDs.Unknown && r.KeysOnNodes == nil || r.workloads.Unknown || r.Settings.Unknown ||
+	return r.openEnded || r.published().Unknown || r.AccountKeyIDs.Unknown && r.KeysOnNodes == nil || r.workloads.Unknown || r.Settings.Unknown || r.Hardening.hasUnknowns() ||
 		slices.ContainsFunc(r.machines(), func(m *machine) bool { return m.address.Unknown || m.fingerprint.Unknown || m.trigger.Unknown })
 }
 
-// unfinishedIssuers is no digest, so the next apply looks at every API server, whatever the module then says.
-const unfinishedIssuers = "unfinished"
+func (r *run) forget(name string) {
+	delete(r.state.Nodes, name)
+	delete(r.state.Inventory, name)
+}
 
 // begin notes, in the state and in the cluster, that nodes may be at two steps from now on.
 func (r *run) begin(ctx context.Context) error {
@@ -105,7 +113,7 @@ func (r *run) begin(ctx context.Context) error {
 		r.state.Published = ""
 	}
 	if r.issuersChange() && r.cluster.Issuers.Managed() {
-		r.state.Issuers = unfinishedIssuers
+		r.state.Issuers = unfinished
 	}
 	if r.state.Reached == nil || *r.state.Reached != r.step {
 		r.state.Partial = &r.step

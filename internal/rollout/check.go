@@ -11,6 +11,7 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 	"github.com/k8spki/terraform-provider-k8spki/internal/poll"
 	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
+	"github.com/k8spki/terraform-provider-k8spki/internal/revocation"
 )
 
 // review is what was decided for all nodes before any is changed.
@@ -48,14 +49,14 @@ func (r *run) check(ctx context.Context) (review, error) {
 		return decided, err
 	}
 	refusals := slices.Concat(decided.refusals, r.checkSuspects(), r.checkUnknownNodes(objects, decided), r.checkIssuers(ctx, decided))
-	for _, gate := range []func(context.Context) error{r.checkFounding, r.checkPhase, r.checkWalk} {
+	for _, gate := range []func(context.Context) error{r.checkFounding, r.checkPhase, r.checkWalk, r.checkHardening} {
 		err := gate(ctx)
 		more, isRefusal := errors.AsType[change.Refusals](err)
 		switch {
 		case isRefusal:
 			refusals = append(refusals, more...)
 		case err != nil && r.previewing:
-			r.warn("The cluster could not be checked for the new phase: %v", err)
+			r.warn("The cluster could not be checked for what this plan does: %v", err)
 		case err != nil && len(refusals) == 0:
 			return decided, err
 		}
@@ -104,7 +105,10 @@ func (r *run) updatePeers() {
 	for name, use := range r.cluster.Peers.Clients {
 		peers = peers.WithClient(name, use)
 	}
-	r.cluster.Peers = peers
+	r.cluster.Peers, r.cluster.Hardened = peers, r.hardenedFlags()
+	if wanted := r.Revocation.Value; wanted != nil {
+		r.cluster.Revoked = revocation.Wanted{}.With(r.revocationRecord()).Certificates
+	}
 	// One that is out of reach would refuse the new issuer's tokens when it comes back.
 	if len(observed(r.controlPlanes)) < len(r.controlPlanes) && !r.previewing {
 		r.cluster.Issuers = change.Issuers{}

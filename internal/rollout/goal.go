@@ -142,7 +142,9 @@ func (g *goal) inCluster() bool {
 }
 
 // involvesServers is false if only workers change, which then is all that is looked at.
-func (g *goal) involvesServers() bool { return g.inCluster() || len(toVisit(g.servers())) > 0 }
+func (g *goal) involvesServers() bool {
+	return g.inCluster() || len(toVisit(g.servers())) > 0 || g.hardens()
+}
 
 // rotates reports whether the step changes, or may have. A first apply cannot tell, unless the
 // CAs are still the first ones.

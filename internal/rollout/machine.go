@@ -119,6 +119,8 @@ func (g *goal) compared(m *machine) *machine {
 	m.isNew = !found || m.isReplaced
 	m.planned = g.compareSettings(m, last.Parts) || m.isNew || last.Unfinished || g.isDue(last) || input.MayDiffer(m.fingerprint, last.Fingerprint) || input.MayDiffer(m.apiNames, last.Parts.Names) ||
 		m.role == ControlPlane && g.issuersChange() ||
+		// What it logs in with has to be on record before it may leave.
+		m.role != EtcdNode && !m.inPool && last.Logins == nil && g.prior.Hardened.Revocation == "" && g.revocationDigest() != input.Known("") ||
 		// Without a signer, each kubelet needs a certificate of ours.
 		m.role != EtcdNode && g.prior.CAKeys && !g.CAKeys
 	m.visited = m.planned

@@ -88,6 +88,9 @@ func (r *run) observeBooted(ctx context.Context, m *machine, patient bool) error
 		case m.isNew && errors.Is(err, ErrUnreachable):
 			err = poll.NotYet("%w", err)
 		case err == nil && m.state.Busy(m.role):
+			if m.role == ControlPlane && r.prior.Hardened != (Hardened{}) {
+				_ = r.supply(ctx, m) // kubeadm may be waiting for these; its turn reports a failure
+			}
 			err = poll.NotYet("%w; look at its log, or raise timeout", errBusy)
 		default:
 			return err

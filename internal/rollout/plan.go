@@ -19,6 +19,8 @@ type Plan struct {
 	OpenEnded bool
 	// InCluster says that there are steps inside the cluster.
 	InCluster bool
+	// Hardens says that revocation, encryption or the check of kubelets has to be looked at.
+	Hardens bool
 	// NotesInputs says that the state takes note of an input which no running cluster takes.
 	NotesInputs bool
 	// KeysMayChange says that the service-account keys on the control planes may, or may not be those on record.
@@ -30,7 +32,7 @@ type Plan struct {
 
 // Idle reports whether an apply would leave even the state as it is.
 func (p Plan) Idle() bool {
-	return len(p.Touched)+len(p.Forgotten) == 0 && !p.OpenEnded && !p.InCluster && !p.NotesInputs
+	return len(p.Touched)+len(p.Forgotten) == 0 && !p.OpenEnded && !p.InCluster && !p.Hardens && !p.NotesInputs
 }
 
 // Plan compares what is wanted with the last apply, and opens no connection. It refuses bad input,
@@ -46,7 +48,7 @@ func (r Rollout) Plan() (Plan, error) {
 func (g *goal) plan() Plan {
 	touched := filter(g.machines(), func(m *machine) bool { return m.planned })
 	return Plan{
-		Touched: names(touched), Forgotten: g.forgotten(), OpenEnded: g.openEnded, InCluster: g.inCluster(), NotesInputs: g.fixedInputsChange(),
+		Touched: names(touched), Forgotten: g.forgotten(), OpenEnded: g.openEnded, InCluster: g.inCluster(), Hardens: g.hardens(), NotesInputs: g.fixedInputsChange(),
 		KeysMayChange: g.prior.moves(g.step) || g.DetectDrift || len(g.Accept) > 0 && g.involvesServers() || slices.ContainsFunc(g.controlPlanes, func(m *machine) bool {
 			return m.isNew || input.MayDiffer(m.fingerprint, g.prior.Nodes[m.name].Fingerprint)
 		}),

@@ -64,6 +64,7 @@ func (r *run) summary(ctx context.Context, decided review) string {
 	if r.clusterSettingsChange() && r.digestOf(r.selectForCluster()) != input.Known(r.prior.Settings) {
 		paragraphs = append(paragraphs, "Once the nodes run with them, the settings go into kubeadm-config and kubelet-config. kube-proxy restarts if its own differ.")
 	}
+	paragraphs = append(paragraphs, r.hardeningNotes...)
 	if r.rotates() {
 		paragraphs = append(paragraphs, r.describePhase(ctx))
 	}

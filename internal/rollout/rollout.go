@@ -133,6 +133,7 @@ type Options struct {
 	// Timeout limits each script on a node, and each wait.
 	Timeout     time.Duration
 	DetectDrift bool
+	Hardening
 }
 
 // Env is the world outside.

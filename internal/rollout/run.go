@@ -40,6 +40,8 @@ type run struct {
 	// pods are the cluster's, once the checks have listed them.
 	pods     *workload.State
 	settings settingsRun
+	// hardeningNotes are paragraphs for a plan.
+	hardeningNotes []string
 	// madeTokenKeys are the service-account keys that a control plane has made in this run, by generation.
 	madeTokenKeys map[int64]pki.Key
 

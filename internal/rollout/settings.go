@@ -14,9 +14,6 @@ import (
 // Settings travel in a node's ordinary turn. After the first failure no further node gets any, the
 // rest of the apply goes on without them, and only then does it fail: no setting holds up a renewal.
 
-// unfinishedSettings is no digest, so the next apply looks again, whatever the module then says.
-const unfinishedSettings = "unfinished"
-
 // machineSettings is where a node stands with its settings.
 type machineSettings struct {
 	// key is the name of the node, or of its pool.
@@ -88,10 +85,10 @@ func (r *run) partsOf(m *machine) Parts {
 	last := r.prior.Nodes[m.name].Parts
 	parts := Parts{Names: m.apiNames.Value, Settings: m.settings.files.Value, Node: m.settings.object.Value}
 	if !m.settings.done && parts.Settings+last.Settings != "" {
-		parts.Settings = unfinishedSettings
+		parts.Settings = unfinished
 	}
 	if !m.settings.done && parts.Node+last.Node != "" {
-		parts.Node = unfinishedSettings
+		parts.Node = unfinished
 	}
 	return parts
 }

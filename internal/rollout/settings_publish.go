@@ -40,7 +40,7 @@ func (r *run) beginSettings(ctx context.Context) error {
 	if !r.clusterSettingsChange() {
 		return nil
 	}
-	r.state.Settings = unfinishedSettings
+	r.state.Settings = unfinished
 	if len(r.joinedControlPlanes()) > 0 && r.api.Answers(ctx) {
 		r.cluster.Published, _ = r.readSettingsRecord(ctx) // publishing reports that
 	}

@@ -29,7 +29,8 @@ type State struct {
 	// Formed says that a control plane has been seen in the cluster.
 	Formed bool `json:"formed,omitempty"`
 	// CAKeys says that control planes have been given the CAs' keys.
-	CAKeys bool `json:"ca_keys,omitempty"`
+	CAKeys   bool     `json:"ca_keys,omitempty"`
+	Hardened Hardened `json:"hardened,omitzero"`
 	// TokenKeys are the public halves of the service-account keys in PEM, where the nodes make their keys.
 	TokenKeys string `json:"token_keys,omitempty"`
 	// Inventory has those nodes' certificates. The caller stores it, and an idle plan does not need it.
@@ -53,6 +54,8 @@ type Delivery struct {
 	RenewAt   time.Time `json:"renew_at,omitzero"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	Keys      []string  `json:"keys,omitempty"`
+	// Logins holds, by fingerprint, when each certificate ends with which its kubelet has logged in, in Unix time.
+	Logins map[string]int64 `json:"logins,omitempty"`
 	// Unfinished says that later work on the node began and did not end, so that it needs a
 	// visit even if the configuration goes back to Fingerprint.
 	Unfinished bool `json:"unfinished,omitempty"`
@@ -66,6 +69,9 @@ type Parts struct {
 	Settings string `json:"settings,omitempty"`
 	Node     string `json:"node,omitempty"`
 }
+
+// unfinished is no digest, so the next apply looks again, whatever the configuration then says.
+const unfinished = "unfinished"
 
 // moves reports whether any node may be at another step than wanted.
 func (s State) moves(wanted renewal.Step) bool {

@@ -68,6 +68,9 @@ func (r *run) makeTokenKey(ctx context.Context, m *machine) (pki.Key, error) {
 	text, err := r.ask(ctx, m, "making the service-account key with openssl", node.NewSecretScript(algorithm))
 	var key pki.Key
 	if err == nil {
+		text, err = node.ParseSecret(text)
+	}
+	if err == nil {
 		key, err = pki.ParseKey(text)
 	}
 	if err == nil {
@@ -96,7 +99,7 @@ func (r *run) tokenKey(ctx context.Context, public crypto.PublicKey) (pki.Key, e
 			if !pki.SameKey(public, m.state.PublicHalf(path)) {
 				continue
 			}
-			text, _ := r.ask(ctx, m, "reading the service-account key", node.SecretScript(path)) // another may have it
+			text, _ := r.readSecret(ctx, m, path) // another may have it
 			if keys, err := pki.ParseKeys(text); err == nil && keys[0].Fits(public) {
 				return keys[0], nil
 			}

@@ -30,6 +30,7 @@ func (r *run) takeTurn(ctx context.Context, m *machine) error {
 		if m.held = d.Kept; d.Idle() && !d.StaleRecord {
 			return nil
 		}
+		r.markUnfinished(m)
 		return r.carryOut(ctx, m, d)
 	})
 	if err != nil {
@@ -57,7 +58,6 @@ func (r *run) carryOut(ctx context.Context, m *machine, d change.Decision) error
 	if err != nil {
 		return err
 	}
-	r.markUnfinished(m)
 	r.progress(m.name, "delivering its files")
 	result, err := r.execToEnd(ctx, m, orders.Script(m.state, r.patience()))
 	if m.outdated = true; m.role != Worker && len(d.Restarts) > 0 { // which is never beside another's turn
@@ -167,18 +167,19 @@ func (r *run) record(m *machine) error {
 	if !m.planned {
 		delivery.DeliveredAt = r.prior.Nodes[m.name].DeliveredAt
 	}
+	w, err := r.wanted(m, r.cluster)
+	if err != nil {
+		return err
+	}
+	if m.role != Worker {
+		delivery.Names = w.ServedNames()
+	}
+	if m.role != EtcdNode && !m.inPool {
+		delivery.Logins = r.logins(m, w)
+	}
 	var inventory []Certificate
-	if m.role != Worker || r.KeysOnNodes != nil {
-		w, err := r.wanted(m, r.cluster)
-		if err != nil {
-			return err
-		}
-		if m.role != Worker {
-			delivery.Names = w.ServedNames()
-		}
-		if r.KeysOnNodes != nil {
-			inventory = r.recordCertificates(m, w, &delivery)
-		}
+	if r.KeysOnNodes != nil {
+		inventory = r.recordCertificates(m, w, &delivery)
 	}
 	if !m.joined() && r.byPlaybook() {
 		r.warn("Some nodes have their files, but have not joined the cluster; run %s.", r.layout.Running.Playbook)

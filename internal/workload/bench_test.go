@@ -7,8 +7,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
-	"runtime/debug"
 	"strings"
 	"syscall"
 	"testing"
@@ -60,9 +58,7 @@ func measurePlan(b *testing.B, cluster *kubetest.Cluster, pods int) {
 			return answer, err
 		}}}
 	}
-	debug.FreeOSMemory()
-	fixture.OK(b, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)) // resets the peak
-	cpuBefore := cpuTime()
+	peak, cpuBefore := fixture.WatchMemory(b), cpuTime()
 	for b.Loop() {
 		state, err := workload.Observe(b.Context(), c)
 		fixture.OK(b, err)
@@ -70,14 +66,11 @@ func measurePlan(b *testing.B, cluster *kubetest.Cluster, pods int) {
 		fixture.Says(b, text, "These workloads restart", fmt.Sprintf("and %d more.", pods/replicas-30))
 	}
 	b.ReportMetric((cpuTime()-cpuBefore).Seconds()/float64(b.N), "cpu-s")
-	var peakKiB float64
-	_, peak, _ := strings.Cut(string(fixture.Must(os.ReadFile("/proc/self/status"))), "VmHWM:")
-	fixture.Must(fmt.Sscan(peak, &peakKiB))
-	b.ReportMetric(peakKiB/1024, "peak-MiB")
+	b.ReportMetric(peak(), "peak-MiB")
 	b.ReportMetric(float64(requests/b.N), "requests")
 	b.ReportMetric(float64(received/b.N)/(1<<20), "MiB-read")
-	if took := b.Elapsed() / time.Duration(b.N); took > 30*time.Second || peakKiB > 200*1024 {
-		b.Errorf("a plan took %s for %d requests, and %.0f MiB; want under 30s and 200 MiB", took, requests/b.N, peakKiB/1024)
+	if took := b.Elapsed() / time.Duration(b.N); took > 30*time.Second || peak() > 200 {
+		b.Errorf("a plan took %s for %d requests, and %.0f MiB; want under 30s and 200 MiB", took, requests/b.N, peak())
 	}
 }
 

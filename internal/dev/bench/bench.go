@@ -209,7 +209,6 @@ func (c contender) measure(ctx context.Context, scratch string, size Size, limit
 	if r.stateBytes = int64(len(state)); c.onNodes {
 		if os.Getenv("KEEP") != "" {
 			exec.Command("cp", "-a", dir, os.Getenv("KEEP")+fmt.Sprint(size.Workers)).Run()
-		} // TEMP
 		return r, nil // no user-data has the files
 	}
 	r.paths, err = deliveredPaths(w)

@@ -6,6 +6,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,6 +44,9 @@ type Node struct {
 	Flags Flags
 	// Issuers are the API server's flags about its tokens' issuer, in place of kubeadm's default.
 	Issuers []string
+	// APIArgs are further flags of the API server, and APIProgram names another version of it.
+	APIArgs    []string
+	APIProgram string
 
 	ports map[string]int
 }
@@ -97,7 +101,11 @@ func Start(ctx context.Context, apiPort int, nodes []*Node, components ...string
 		}
 	}
 	for _, component := range components {
-		program, err := toolbox.Program(component)
+		name := component
+		if component == APIServer {
+			name = cmp.Or(nodes[0].APIProgram, name)
+		}
+		program, err := toolbox.Program(name)
 		if err != nil {
 			return c, err
 		}
@@ -163,11 +171,14 @@ func (c *Cluster) args(n *Node, component string) []string {
 		if issuers == nil {
 			issuers = []string{"--service-account-issuer=https://kubernetes.default.svc.cluster.local"}
 		}
-		return slices.Concat(args, serving, issuers, []string{
+		if !strings.Contains(strings.Join(n.APIArgs, " "), "--authorization-config") {
+			args = append(args, "--authorization-mode=Node,RBAC")
+		}
+		return slices.Concat(args, serving, issuers, n.APIArgs, []string{
 			"--etcd-servers=" + etcd.url(Etcd), "--service-cluster-ip-range=10.96.0.0/12",
 			// The reconciler would refuse to publish a loopback address.
 			"--advertise-address=" + n.Address, "--endpoint-reconciler-type=none",
-			"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction", "--enable-bootstrap-token-auth",
+			"--enable-admission-plugins=NodeRestriction", "--enable-bootstrap-token-auth",
 			"--requestheader-allowed-names=front-proxy-client", "--requestheader-username-headers=X-Remote-User",
 			"--requestheader-group-headers=X-Remote-Group", "--requestheader-extra-headers-prefix=X-Remote-Extra-",
 		})

@@ -65,6 +65,7 @@ type Cluster struct {
 	events    []string
 	serial    int
 	objects   map[string]Object
+	heads     map[string]string // how each encrypted Secret begins in etcd
 	workloads []*Workload
 	leader    *process
 	verified  map[string]validity
@@ -82,7 +83,7 @@ func New(t T) *Cluster {
 	fixture.OK(t, linkPrograms(dir+"/bin"))
 	return &Cluster{
 		Nodes: map[string]*Node{}, Clock: func() time.Time { return fixture.Now },
-		t: t, dir: dir, objects: map[string]Object{}, verified: map[string]validity{},
+		t: t, dir: dir, objects: map[string]Object{}, heads: map[string]string{}, verified: map[string]validity{},
 	}
 }
 

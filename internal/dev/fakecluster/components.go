@@ -39,7 +39,7 @@ var filesOf = map[string]fileFlags{
 			"tls-cert-file": "tls-private-key-file", "etcd-certfile": "etcd-keyfile",
 			"kubelet-client-certificate": "kubelet-client-key", "proxy-client-cert-file": "proxy-client-key-file",
 		},
-		reloaded: []string{"client-ca-file", "requestheader-client-ca-file"},
+		reloaded: []string{"client-ca-file", "requestheader-client-ca-file", "authorization-config"},
 		once:     []string{"etcd-cafile", "service-account-key-file", "service-account-signing-key-file", "audit-policy-file", "encryption-provider-config"},
 	},
 	controllerManager: {
@@ -56,6 +56,9 @@ func (p *process) load() error {
 		if at := slices.IndexFunc(p.args, func(arg string) bool { return strings.HasPrefix(arg, bad) }); at >= 0 {
 			return fmt.Errorf("unknown flag: %s", p.args[at])
 		}
+	}
+	if p.flag("authorization-config") != "" && p.flag("authorization-mode") != "" {
+		return errors.New("--authorization-config can not be specified when --authorization-mode is")
 	}
 	reads, known := filesOf[p.program()]
 	switch {
@@ -255,11 +258,19 @@ func (p *process) serveAPI(request Request) Response {
 		}
 	}
 	switch {
+	case !p.authorizes(request, who):
+		return status(http.StatusInternalServerError, "https://127.0.0.1:1/revoked-by-k8spki: connection refused")
+	case path == "/metrics" && who.isAdmin():
+		return p.metrics()
 	case path == "/api" && who.name != "":
 		return Response{http.StatusOK, `{"versions": ["v1"]}`}
 	case !who.isAdmin():
 		return status(http.StatusForbidden, fmt.Sprintf("forbidden: User %q cannot %s path %q", who.name, request.Method, path))
 	}
 	c.runControllers(path)
-	return c.serveObjects(request)
+	answer := c.serveObjects(request)
+	if request.Method == http.MethodPatch && answer.Status == http.StatusOK && strings.Contains(path, "/secrets/") {
+		c.heads[path] = headOf(p.secretKeys()[0])
+	}
+	return answer
 }

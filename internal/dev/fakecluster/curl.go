@@ -30,7 +30,7 @@ const (
 // curlOptions has each option that is given, by its long name.
 type curlOptions struct {
 	url.Values
-	target string
+	targets []string
 }
 
 func parseCurl(args []string) (o curlOptions, ok bool) {
@@ -45,8 +45,8 @@ func parseCurl(args []string) (o curlOptions, ok bool) {
 		case slices.Contains(valued, arg) && i+1 < len(args):
 			i++
 			o.Add(arg, args[i])
-		case !strings.HasPrefix(arg, "-") && o.target == "":
-			o.target = arg
+		case !strings.HasPrefix(arg, "-"):
+			o.targets = append(o.targets, arg)
 		default:
 			return o, false
 		}
@@ -67,8 +67,16 @@ func (n *Node) curl(args []string, inputFile string) output {
 	if !ok {
 		return n.unknown("curl", args)
 	}
-	var out output
-	answer, err := n.transfer(o, inputFile)
+	var all output
+	for _, target := range o.targets {
+		out := n.fetch(o, target, inputFile)
+		all = output{all.stdout + out.stdout, all.stderr + out.stderr, out.status}
+	}
+	return all
+}
+
+func (n *Node) fetch(o curlOptions, target, inputFile string) (out output) {
+	answer, err := n.transfer(o, target, inputFile)
 	if err == nil && o.Has("--fail") && answer.Status >= http.StatusBadRequest {
 		err = &connectionError{curlHTTPError, fmt.Sprint("The requested URL returned error: ", answer.Status)}
 	}
@@ -86,7 +94,7 @@ func (n *Node) curl(args []string, inputFile string) output {
 	return out
 }
 
-func (n *Node) transfer(o curlOptions, inputFile string) (Response, error) {
+func (n *Node) transfer(o curlOptions, target, inputFile string) (Response, error) {
 	read := func(path string) string {
 		content, _ := os.ReadFile(path)
 		return string(content)
@@ -117,7 +125,7 @@ func (n *Node) transfer(o curlOptions, inputFile string) (Response, error) {
 		name, value, _ := strings.Cut(header, ":")
 		request.Header.Add(name, strings.TrimSpace(value))
 	}
-	return from.send(o.target, request)
+	return from.send(target, request)
 }
 
 // pin is a certificate's key as --pinnedpubkey names it.

@@ -103,6 +103,8 @@ func (p *process) serveEtcd(request Request) Response {
 		return Response{http.StatusServiceUnavailable, `{"health":"false","message":"etcdserver: no leader"}`}
 	case at == "/health" || isProbe(request.URL):
 		return Response{http.StatusOK, `{"health":"true","reason":""}`}
+	case at == "/v3/kv/range":
+		return p.node.cluster.serveRange(request.Body)
 	case path.Dir(at) == "/v3/cluster/member":
 		var asked Member
 		_ = json.Unmarshal([]byte(request.Body), &asked)

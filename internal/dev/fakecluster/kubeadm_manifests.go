@@ -3,6 +3,7 @@ package fakecluster
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -18,7 +19,10 @@ func (n *Node) writeControlPlane(cluster clusterConfiguration, port string) {
 			storeMounts = []Mount{{Name: "etcd-certs-0", HostPath: path.Dir(external.CAFile)}}
 		}
 	}
-	n.StaticPod(apiServer, command(apiServer, fill(store+` advertise-address=ADDRESS allow-privileged=true authorization-mode=Node,RBAC
+	if !slices.ContainsFunc(cluster.APIServer.ExtraArgs, func(a argument) bool { return a.Name == "authorization-config" }) {
+		store += " authorization-mode=Node,RBAC"
+	}
+	n.StaticPod(apiServer, command(apiServer, fill(store+` advertise-address=ADDRESS allow-privileged=true
 		client-ca-file=PKI/ca.crt enable-admission-plugins=NodeRestriction enable-bootstrap-token-auth=true
 		kubelet-client-certificate=PKI/apiserver-kubelet-client.crt kubelet-client-key=PKI/apiserver-kubelet-client.key
 		kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname

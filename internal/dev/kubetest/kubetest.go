@@ -41,6 +41,12 @@ type Cluster struct {
 // Start runs components, in their starting order, until the test ends.
 func Start(t testing.TB, components ...string) *Cluster {
 	t.Helper()
+	return StartWith(t, func(*controlplane.Node) {}, components...)
+}
+
+// StartWith is Start for a node that prepare has changed, once it has its files.
+func StartWith(t testing.TB, prepare func(*controlplane.Node), components ...string) *Cluster {
+	t.Helper()
 	c := &Cluster{CAs: fixture.NewCluster(), t: t}
 	port := fixture.Must(controlplane.FreePort(t.Context()))
 	files := fixture.Must(bundle.Build(c.request(port)))
@@ -49,6 +55,7 @@ func Start(t testing.TB, components ...string) *Cluster {
 		fixture.OK(t, os.MkdirAll(filepath.Dir(c.Node.Path(file.Path)), 0o700))
 		fixture.OK(t, os.WriteFile(c.Node.Path(file.Path), []byte(file.Content), 0o600))
 	}
+	prepare(c.Node)
 	running, err := controlplane.Start(context.WithoutCancel(t.Context()), port, []*controlplane.Node{c.Node}, components...)
 	t.Cleanup(running.Stop)
 	fixture.OK(t, err)
@@ -79,7 +86,12 @@ func (c *Cluster) Trust() pki.Certificates { return c.CAs[profile.ClusterCA].Cer
 
 // HTTP is a client that trusts a CA, and has a profile's certificate.
 func (c *Cluster) HTTP(ca profile.CAName, name string) *http.Client {
-	roots, leaf := x509.NewCertPool(), c.CAs.Issue(name)
+	return c.HTTPAs(ca, c.CAs.Issue(name))
+}
+
+// HTTPAs is HTTP with any certificate.
+func (c *Cluster) HTTPAs(ca profile.CAName, leaf pki.Pair) *http.Client {
+	roots := x509.NewCertPool()
 	roots.AddCert(c.CAs[ca].Certs[0])
 	pair := fixture.Must(tls.X509KeyPair([]byte(leaf.Certs.PEM()), []byte(leaf.Key.PEM())))
 	return &http.Client{Timeout: time.Minute, Transport: &http.Transport{

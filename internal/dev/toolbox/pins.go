@@ -22,6 +22,9 @@ func (p pin) folder() string {
 // OldestTerraform names the first release series of Terraform that the provider supports.
 const OldestTerraform = "terraform@oldest"
 
+// OldestAPIServer names that of the first release of Kubernetes that the provider supports.
+const OldestAPIServer = "kube-apiserver@oldest"
+
 // Kubernetes is the version of its pinned programs.
 const Kubernetes = "1.34.3"
 
@@ -36,6 +39,7 @@ func pins() []pin {
 			"kubernetes-server", Kubernetes, "h6950dcc_0.conda", "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
 			[]string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}, "--version",
 		},
+		{"kubernetes-server", "1.31.4", "h6d84b8b_0.conda", "ff4ff75dcfa1b8642d89129c31eca5b10898364553d1e4a8815766a5e8a636f8", []string{OldestAPIServer}, "--version"},
 		{"kubernetes-node", Kubernetes, "h6950dcc_0.conda", nodeSHA256, []string{"kubeadm"}, "version --output=short"},
 		{"kubernetes-node", Kubernetes, "h6950dcc_0.conda", nodeSHA256, []string{"kubelet", "kube-proxy"}, ""},
 		{"kubernetes-client", Kubernetes, "h6950dcc_0.conda", "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e", []string{"kubectl"}, "version --client"},

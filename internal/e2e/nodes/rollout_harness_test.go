@@ -232,7 +232,6 @@ func (r *rolled) replace(names ...string) {
 // provesMembers asserts that all of etcd's members vote and are healthy.
 func (r *rolled) provesMembers(host string) {
 	r.t.Helper()
-	const etcdctl = "cd /etc/kubernetes/pki/etcd; etcdctl --cacert ca.crt --cert peer.crt --key peer.key "
 	health, members := r.node(host).Run(etcdctl+"endpoint health --cluster 2>&1"), r.node(host).Run(etcdctl+"member list")
 	want := cmp.Or(len(r.etcdNodes), len(r.controlPlanes))
 	fixture.Equal(r.t, "the healthy members in "+health, strings.Count(health, "is healthy"), want)

@@ -22,9 +22,15 @@ fetch() {
 }
 
 # probe STATUSES CERTIFICATE KEY URL OPTION... has curl's status. If STATUSES lists any of HTTP's, another is 22.
+# In their place, = and a text asks for an answer that holds the text.
 probe() {
   statuses=$1
   shift
+  case $statuses in =*)
+    answered=$(fetch "$@" --max-time 20 </dev/null) || return
+    holds "$answered" "${statuses#=}" || return 22
+    return 0
+  esac
   set -- "$@" --max-time 5 --output /dev/null
   if [ -z "$statuses" ]; then fetch "$@" </dev/null; return; fi
   answered=$(fetch "$@" --write-out '%{http_code}' </dev/null) || return
