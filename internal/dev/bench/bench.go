@@ -11,7 +11,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -207,8 +206,6 @@ func (c contender) measure(ctx context.Context, scratch string, size Size, limit
 		return r, err
 	}
 	if r.stateBytes = int64(len(state)); c.onNodes {
-		if os.Getenv("KEEP") != "" {
-			exec.Command("cp", "-a", dir, os.Getenv("KEEP")+fmt.Sprint(size.Workers)).Run()
 		return r, nil // no user-data has the files
 	}
 	r.paths, err = deliveredPaths(w)
