@@ -53,6 +53,7 @@ func (s *State) Complete(text string) error {
 		return err
 	}
 	maps.Copy(s.Outcomes, a.Outcomes)
+	maps.Copy(s.Fits, a.Fits)
 	for path, file := range a.Files {
 		if !s.Has(path) {
 			s.Files[path] = file
@@ -122,6 +123,11 @@ func (a *answer) add(kind, subject, value string) (err error) {
 	case "process":
 		words := strings.FieldsFunc(value, func(r rune) bool { return r == '\n' })
 		a.processes = append(a.processes, process{program: subject, words: words})
+	case "started":
+		if len(a.processes) == 0 {
+			return errGarbled
+		}
+		a.processes[len(a.processes)-1].started = startOf(value)
 	case "environment":
 		if len(a.processes) == 0 {
 			return errGarbled

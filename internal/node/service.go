@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
@@ -26,6 +27,8 @@ type Service struct {
 	Runner Runner
 	// Running says that it has a process. That is not known for other static pods.
 	Running bool
+	// Started is when that process began, on the machine's clock, or zero.
+	Started time.Time
 	// Flags are those of its process, or else those that it would start with. They begin with what
 	// a kubelet's configuration and etcd's environment say, under the flags' names.
 	Flags Flags
@@ -38,6 +41,7 @@ type process struct {
 	program     string
 	words       []string
 	environment string
+	started     time.Time
 }
 
 // otherPodPrefix begins the name of a static pod that is no component of Kubernetes.
@@ -147,7 +151,7 @@ func (s *State) findServices(processes []process, units map[string]string) {
 			dataDir := v.Flag("data-dir")
 			// The kernel keeps 15 bytes of a program's name. Another etcd may run beside the cluster's.
 			if p.program == string(component)[:min(15, len(component))] && len(p.words) > 0 && (dataDir == "" || flags.Last("data-dir") == dataDir) {
-				v.Running, v.Flags = true, flags
+				v.Running, v.Flags, v.Started = true, flags, p.started
 				break
 			}
 		}

@@ -39,6 +39,7 @@ digests() { sha256sum "$@" | sed 's/^\\//; s/ .*//'; }
 describe_process() {
   read -r program 2>/dev/null <"$1/comm" && on_host "$1" || return 0
   record process "$program" words_of "$1/cmdline"
+  record started "$program" grep -hs -e '^btime ' -e '^[0-9]* (' "$root/proc/stat" "$1/stat"
   case $program in
     etcd) record environment "$program" etcd_variables "$1/environ" ;;
     kubelet) describe_kubelet_files "$1" ;;
@@ -85,6 +86,7 @@ describe_key() {
   [ -f "$root$path" ] || return 0
   shift
   private=$(blocks 'PRIVATE KEY' <"$root$path")
+  [ -n "$private" ] || private=$(field client-key-data <"$root$path" | base64 -d 2>/dev/null | blocks 'PRIVATE KEY')
   for key_tail; do
     if holds "$private" "$key_tail"; then record fits "$path" printf %s "$key_tail"; fi
   done
