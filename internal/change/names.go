@@ -32,7 +32,7 @@ func (d *draft) checkNames() {
 		if !server.Exists() || certs == nil || server.Name == layout.Kubelet && (served != slot.File.Path && !d.switchesKubeletServer() || !d.underTrust(profile.ClusterCA, certs)) {
 			continue
 		}
-		uses := namesInUse(d.s, server)
+		uses := NamesInUse(d.s, server)
 		for _, name := range hostsOf(certs) {
 			use := uses[name]
 			if server.Name == layout.APIServer {
@@ -99,12 +99,12 @@ func serviceAddress(server *node.Service) string {
 	return services.Masked().Addr().Next().String()
 }
 
-// namesInUse says for each name by which a server is reached, as far as its own node shows, who uses it.
-func namesInUse(s *node.State, server *node.Service) map[string]string {
+// NamesInUse says for each name by which a server is reached, as far as its own node shows, who uses it.
+func NamesInUse(s *node.State, server *node.Service) map[string]string {
 	uses := map[string]string{}
 	switch server.Name {
 	case layout.APIServer:
-		maps.Copy(uses, kubeconfigHosts(s))
+		maps.Copy(uses, KubeconfigHosts(s))
 		uses[hostOf(server.Flag("advertise-address"))] = "which it advertises"
 		uses[serviceAddress(server)] = "by which pods reach it"
 		uses["kubernetes.default.svc"] = "by which pods reach it"
@@ -121,7 +121,8 @@ func namesInUse(s *node.State, server *node.Service) map[string]string {
 	return uses
 }
 
-func kubeconfigHosts(s *node.State) map[string]string {
+// KubeconfigHosts is NamesInUse for the API's names that any node's kubeconfigs lead to.
+func KubeconfigHosts(s *node.State) map[string]string {
 	hosts := map[string]string{}
 	for _, slot := range s.Layout.Slots {
 		if slot.Key.Path == "" && slot.File.Path != node.BootstrapKubeconfig {

@@ -27,7 +27,7 @@ type Peers struct {
 func PeersOf(c Cluster, controlPlanes, others []*node.State) Peers {
 	p := Peers{SignerOff: !c.CAKeys, Clients: map[string]string{}}
 	for _, s := range slices.Concat(controlPlanes, others) {
-		maps.Copy(p.Clients, kubeconfigHosts(s))
+		maps.Copy(p.Clients, KubeconfigHosts(s))
 	}
 	for _, s := range controlPlanes {
 		manager, server := s.Service(layout.ControllerManager), s.Service(layout.APIServer)

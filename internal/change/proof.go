@@ -123,7 +123,7 @@ func (d *draft) orderNameChecks() {
 		return
 	}
 	had, want := hostsOf(d.s.Certificates(slot.File.Path)), d.wantedNames(slot).Value
-	names := slices.Concat(slices.Collect(maps.Keys(namesInUse(d.s, server))), slices.Collect(maps.Keys(d.Peers.Clients)))
+	names := slices.Concat(slices.Collect(maps.Keys(NamesInUse(d.s, server))), slices.Collect(maps.Keys(d.Peers.Clients)))
 	const mostNew = 5 // the check of the served key covers the rest
 	added := slices.DeleteFunc(slices.Clone(want), func(name string) bool { return slices.Contains(had, name) || strings.HasPrefix(name, "*") })
 	names = append(names, added[:min(len(added), mostNew)]...)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
+	"github.com/k8spki/terraform-provider-k8spki/internal/node"
 	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
 )
 
@@ -75,14 +76,23 @@ func allowLists() []allowList {
 	}
 }
 
+// TurnsAway finds the flag by which a server on the node would refuse a profile's certificate for its common name.
+func TurnsAway(s *node.State, profileName, commonName string) (layout.Flag, bool) {
+	for _, list := range allowLists() {
+		allowed := slices.Collect(input.SplitList(strings.Join(s.Service(list.Component).Flags.All(list.Name), ",")))
+		if len(allowed) > 0 && slices.Contains(list.profiles, profileName) && !slices.Contains(allowed, commonName) {
+			return list.Flag, true
+		}
+	}
+	return layout.Flag{}, false
+}
+
 // checkAllowedClients refuses a certificate that a running server would turn away for its common name.
 func (d *draft) checkAllowedClients() {
-	for _, list := range allowLists() {
-		allowed := slices.Collect(input.SplitList(strings.Join(d.s.Service(list.Component).Flags.All(list.Name), ",")))
-		for _, file := range d.Files {
-			if name := file.commonName(); len(allowed) > 0 && name != "" && slices.Contains(list.profiles, file.Profile) && !slices.Contains(allowed, name) {
-				d.refuse("%s would turn away the new %s; add %s to its --%s", list.Component, file.Path, name, list.Name)
-			}
+	for _, file := range d.Files {
+		name := file.commonName()
+		if list, refuses := TurnsAway(d.s, file.Profile, name); refuses && name != "" {
+			d.refuse("%s would turn away the new %s; add %s to its --%s", list.Component, file.Path, name, list.Name)
 		}
 	}
 }
