@@ -16,8 +16,8 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/renewal"
 )
 
-func leafDefaults() renewal.Defaults  { return renewal.Defaults{Life: renewal.Year, Share: 3} }
-func caDefaults() renewal.Defaults    { return renewal.Defaults{Life: 10 * renewal.Year, Share: 10} }
+func leafDefaults() renewal.Defaults  { return renewal.LeafDefaults() }
+func caDefaults() renewal.Defaults    { return renewal.CADefaults() }
 func tokenDefaults() renewal.Defaults { return renewal.Defaults{Life: renewal.Day, Share: 3} }
 
 // validity is the life of a credential.
