@@ -54,6 +54,7 @@ func (s *State) Complete(text string) error {
 	}
 	maps.Copy(s.Outcomes, a.Outcomes)
 	maps.Copy(s.Fits, a.Fits)
+	maps.Copy(s.halves, a.halves)
 	for path, file := range a.Files {
 		if !s.Has(path) {
 			s.Files[path] = file
