@@ -34,7 +34,7 @@ linters:
   exclusions:
     rules:
       # Only the provider's own packages are barred from the clock and from printing. Connections need deadlines.
-      - { path: "^main.go$|^internal/(dev|e2e|remote)/|_test.go$", linters: [forbidigo] }
+      - { path: "^main.go$|^internal/(cmd|dev|e2e|remote)/|_test.go$", linters: [forbidigo] }
   settings:
     forbidigo:
       analyze-types: true
@@ -54,7 +54,7 @@ linters:
           deny:
             - { pkg: github.com/k8spki/terraform-provider-k8spki/internal/dev, desc: it is not shipped }
         offline:
-          files: ["**/internal/**/*.go", "!**/internal/remote/**", "!**/internal/dev/**", "!**/internal/e2e/**", "!$test"]
+          files: ["**/internal/**/*.go", "!**/internal/{cmd,remote}/**", "!**/internal/dev/**", "!**/internal/e2e/**", "!$test"]
           list-mode: lax
           allow: [net/netip, net/url]
           deny:
@@ -63,7 +63,7 @@ linters:
         core:
           files: ["**/internal/**/*.go", "!**/internal/provider/**", "!**/internal/dev/**", "!**/internal/e2e/**", "!$test"]
           list-mode: lax
-          allow: [github.com/hashicorp/vault/api]
+          allow: [github.com/hashicorp/vault/api, github.com/hashicorp/hcl/v2]
           deny:
             - { pkg: github.com/hashicorp, desc: only package provider knows Terraform }
         remote:
@@ -94,6 +94,21 @@ linters:
             - &yamldoc github.com/k8spki/terraform-provider-k8spki/internal/yamldoc
           deny: &ours
             - { pkg: github.com/k8spki, desc: imports point down }
+        # The provider starts five times in a plan, and needs none of this.
+        provider:
+          files: ["**/internal/{provider,rollout}/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/spf13, desc: only the command needs it }
+            - { pkg: github.com/hashicorp/hcl/v2, desc: only the command needs it }
+            - { pkg: github.com/k8spki/terraform-provider-k8spki/examples, desc: only the command needs it }
+            - { pkg: github.com/k8spki/terraform-provider-k8spki/internal/adopt, desc: only the command needs it }
+            - { pkg: &audit github.com/k8spki/terraform-provider-k8spki/internal/audit, desc: only the command needs it }
+        adopt:
+          files: ["**/internal/{adopt,audit}/**", "!$test"]
+          list-mode: lax
+          allow: [*audit, *kube, *etcd, *change, *node, *cluster, *kubeadm, *layout, *kubeconfig, *profile, *pki, *input, *renewal, *poll, *yamldoc]
+          deny: *ours
         rollout:
           files: ["**/internal/rollout/**", "!$test"]
           list-mode: lax

@@ -3,7 +3,9 @@ version: 2
 project_name: terraform-provider-k8spki
 
 builds:
-  - binary: "{{ .ProjectName }}_v{{ .Version }}"
+  - &build
+    id: provider
+    binary: "{{ .ProjectName }}_v{{ .Version }}"
     env: [CGO_ENABLED=0]
     # As in internal/dev/install.
     flags: [-trimpath, -buildvcs=false]
@@ -14,6 +16,12 @@ builds:
     hooks:
       # So that dist/ holds every file that SHA256SUMS lists.
       post: cp terraform-registry-manifest.json dist/{{ .ProjectName }}_{{ .Version }}_manifest.json
+  # It shares the provider's archive, in which Terraform finds the provider by its name.
+  - <<: *build
+    id: command
+    binary: k8spki
+    main: ./internal/cmd/k8spki
+    hooks: {}
 
 archives:
   - formats: [zip]

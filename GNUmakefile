@@ -5,13 +5,13 @@ export GOFLAGS := -trimpath $(filter-out -trimpath,$(shell go env GOFLAGS))
 # Prints the path of each program that is named, installing it into .tools if need be.
 TOOLS := go run ./internal/dev/cmd/tools
 TEST_TOOLS := terraform terraform@oldest tofu etcd kube-apiserver kube-controller-manager kube-scheduler kubeadm kubectl \
-	cloud-init shellcheck vault goreleaser openssl git unshare ip flock bash script curl jq \
+	cloud-init shellcheck vault goreleaser openssl git unshare ip flock bash script ssh curl jq \
 	terraform-provider-tls terraform-provider-kubernetes terraform-provider-aws
 
 # Cluster API's library has a module of its own, so that the provider's stays light.
 MODULES := . internal/e2e/clusterapi
 
-.PHONY: demo test test-load test-nodes test-controllers install vendor bench bench-rollout fuzz lint vet docs check-docs snapshot release vulncheck tools
+.PHONY: demo test test-load test-nodes test-controllers install vendor bench bench-rollout bench-check fuzz lint vet docs check-docs snapshot release vulncheck tools
 
 demo: ## Boot a real control plane from what the provider issues
 	@go run ./internal/dev/cmd/demo
@@ -30,7 +30,7 @@ test-nodes: ## Run the tests on real kubeadm nodes, as root; RUN picks some by n
 test-controllers: tools ## Build Kamaji's and kubefed's real controllers, and run the examples against them
 	go test -tags=controllers -count=1 -timeout=1h -v -run="$$RUN" ./internal/e2e/controllers
 
-install: ## Install the provider for this user's Terraform and OpenTofu
+install: ## Install the provider for this user's Terraform and OpenTofu, and the command k8spki
 	@go run ./internal/dev/cmd/install
 
 vendor: ## Put the provider into a configuration, for HCP Terraform: make vendor DIR=/path/to/configuration
@@ -42,6 +42,9 @@ bench: ## Compare the module with hashicorp/tls; pass flags in BENCH
 
 bench-rollout: tools ## Time a rollout of 500 workers, and a rotation's plan with 10,000 pods
 	go test -p=1 -run='^$$' -bench='Rollout|Plan' -benchtime=1x -timeout=1h ./internal/dev/bench ./internal/workload
+
+bench-check: ## Time `k8spki check` of 500 hosts that take a second each
+	go test -run='^$$' -bench=Check -benchtime=1x ./internal/cmd/k8spki
 
 FUZZTIME := 30s
 fuzz: ## Fuzz each parser for FUZZTIME

@@ -162,9 +162,10 @@ func TestWhatWouldStopTheFirstApplyIsAnObstacle(t *testing.T) {
 	cp1.WriteAll(map[string]string{pkiDir + "own.crt": cp1.Read(pkiDir + "apiserver-kubelet-client.crt"), pkiDir + "own.key": cp1.Read(pkiDir + "apiserver-kubelet-client.key")})
 	cp1.Edit(apiManifest, "apiserver-kubelet-client", "own")
 	c.Nodes["w-1"].Down = true
+	c.ReplaceProgram("openssl", "")
 
 	a := run(t, c, "cp-1")
-	fixture.Says(t, a.obstacles, "w-1: it was not reached", "the key of the front-proxy CA. Put it into keys/front-proxy.key", `cp-1: the rollout would refuse it: `+pkiDir+`etcd/ca.crt also trusts "CN=backups"`)
+	fixture.Says(t, a.obstacles, "w-1: it was not reached", "cp-1: it lacks openssl", "the key of the front-proxy CA. Put it into keys/front-proxy.key", `cp-1: the rollout would refuse it: `+pkiDir+`etcd/ca.crt also trusts "CN=backups"`)
 	fixture.Says(t, a.code, `w-1 = { addresses = ["192.0.2.21"] }`, `addresses = { cp-1 = "cp-1" }`, `"file:`+pkiDir+`own.crt"`)
 	fixture.Says(t, a.left, "kube-apiserver reads "+pkiDir+"own.crt")
 	fixture.Omits(t, a.code, "etcd/ca.crt")

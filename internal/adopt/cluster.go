@@ -54,6 +54,7 @@ func (a *adoption) describeCluster() {
 	a.set(input.TextsValue(slices.Collect(input.SplitList(ranges))...), "service_cidrs")
 	domain := cmp.Or(a.first.Service(layout.Kubelet).Flag("cluster-domain"), a.configured("networking", "dnsDomain"))
 	a.setText("cluster_domain", layout.CanonicalDomain(domain), profile.DefaultClusterDomain)
+	a.set(input.BoolValue(true), "keys_on_nodes")
 	a.set(input.BoolValue(a.hasSigner()), "deliver_ca_keys")
 	if a.etcdEndpoints != nil {
 		a.set(input.TextsValue(a.etcdEndpoints...), "etcd_endpoints")

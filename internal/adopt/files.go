@@ -77,12 +77,11 @@ func (a *adoption) writeModule(top body) {
 	}
 	group("The API, and the names and ranges that its certificates must have.",
 		"cluster_name", "layout", "endpoint", "api_port", "extra_sans", "service_cidrs", "cluster_domain")
-	group("The nodes. The first address is a node's own, and any other is a name that its certificates have.",
+	group("The first of a node's addresses is its own. Any other is a further name in its certificates.",
 		"control_planes", "etcd_nodes", "etcd_endpoints", "workers")
 	module.paragraph("The cluster exists, so no node is to found one.")
 	module.value("init_node", input.Value{})
-	module.paragraph("Each node makes its own keys, with openssl, and keeps them. The service-account key stays the one that it is.")
-	module.value("keys_on_nodes", input.BoolValue(true))
+	group("Each node makes its own keys and keeps them, and the service-account key stays as it is.", "keys_on_nodes")
 	group("As the present certificates are.", "key_algorithm", "validity_period")
 	if a.hasSigner() {
 		group("The control planes keep the CAs' keys, so the cluster goes on signing its kubelets' requests.", "deliver_ca_keys")

@@ -34,6 +34,9 @@ func (a *adoption) foreseeRefusals() {
 		}
 	}
 	for _, n := range a.reached(cluster.Roles()...) {
+		if n.state.LacksOpenSSL {
+			a.obstacles.add(n.Name, "it lacks openssl, with which it is to make its keys; install that")
+		}
 		for _, r := range change.Decide(wantedOf(shared, described, n), n.state).Refusals {
 			path, aboutFile := strings.CutPrefix(string(r.ID), string(change.FileKind.Of("")))
 			// To pass over a file of another's loses nothing. To pass over one of the layout's CAs would drop what it trusts.

@@ -49,7 +49,7 @@ func (a *adoption) fetchKey(ctx context.Context, name profile.CAName, trust pki.
 		if !n.state.Has(place.Key.Path) {
 			continue
 		}
-		text, err := a.Shell(n.Host)(ctx, node.CAKeyScript(place))
+		text, err := a.Shell(n.Host)(ctx, node.SecretScript(place.Key.Path))
 		if err != nil {
 			return nil, pki.Key{}, fmt.Errorf("reading %s on %s: %w", place.Key.Path, n.Host, err)
 		}

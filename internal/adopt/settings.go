@@ -63,7 +63,7 @@ func withSettings(variables input.Value, settings []setting) (input.Value, []str
 type refusal struct{ where, problem string }
 
 func refusalsOf(variables input.Value) (refusals []refusal) {
-	names := slices.DeleteFunc(variables.Names(), func(name string) bool { return name == "validity_period" })
+	names, _ := kubeadm.SettingNames()
 	_, err := kubeadm.Render(pick(variables, names).With(input.NumberValue(fmt.Sprint(kubeadm.LatestRevision)), "files_revision"))
 	if err == nil {
 		return nil

@@ -309,7 +309,9 @@ func TestEachFaultIsFoundOnARunningNode(t *testing.T) {
 			fixture.Must(s.cp1.Sh(t.Context(), "systemctl restart kubelet"))
 			serve()
 		}, finds("not-loaded cp-1 /etc/kubelet/tls.crt"), "kubelet still serves another certificate than the one in this file; run `systemctl restart kubelet`"},
-		{"keys that do not fit", func(s *site) {
+		{"keys that do not fit, beside one that only openssl can match", func(s *site) {
+			pair := pki.Pair{Certs: pairOn(s.cp1, "front-proxy-client").Certs, Key: fixture.Must(pki.Ed25519.Generate())}
+			s.cp1.WriteAll(map[string]string{pkiDir + "front-proxy-client.crt": resign(pair, pairOn(s.cp1, "front-proxy-ca")).PEM(), pkiDir + "front-proxy-client.key": pair.Key.PEM()})
 			s.cp1.Write(pkiDir+"etcd/healthcheck-client.key", fixture.RSAKey().PEM())
 			setField(s.cp1, "super-admin.conf", "client-key-data", fixture.Key().PEM())
 		}, finds("key-mismatch cp-1 etcd/healthcheck-client.key", "key-mismatch cp-1 super-admin.conf"), ""},

@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"crypto"
 	"crypto/x509"
 	"slices"
 	"strings"
@@ -82,10 +81,7 @@ func brokenChain(m *machine) (found []Finding) {
 }
 
 func keyMismatch(m *machine) (found []Finding) {
-	for _, p := range m.pairs() {
-		if slices.ContainsFunc(p.publics, func(public crypto.PublicKey) bool { return m.fits(p.key, public) }) {
-			continue
-		}
+	for _, p := range m.unfitPairs() {
 		remedy := m.reissue(use{kind: trusted})
 		if at := slices.IndexFunc(m.uses, func(u use) bool { return u.path == p.publicPath && u.isLeaf() }); at >= 0 {
 			remedy = m.makeAnew(m.uses[at])

@@ -159,7 +159,16 @@ func (m *machine) tokenKeys() (file string, keys []crypto.PublicKey) {
 
 // fits reports whether the private key at a path belongs to a public one.
 func (m *machine) fits(key string, public crypto.PublicKey) bool {
-	return slices.Contains(m.s.Fits[key], node.KeyTail(public))
+	half := m.s.PublicHalf(key)
+	return slices.Contains(m.s.Fits[key], node.KeyTail(public)) || half != nil && pki.SameKey(half, public)
+}
+
+func (m *machine) unfitPairs() []pair {
+	return slices.DeleteFunc(m.pairs(), func(p pair) bool {
+		// Without openssl, an Ed25519 key shows nothing of its public half.
+		cannotTell := m.s.LacksOpenSSL && pki.AlgorithmOf(p.publics[0]) == pki.Ed25519
+		return cannotTell || slices.ContainsFunc(p.publics, func(public crypto.PublicKey) bool { return m.fits(p.key, public) })
+	})
 }
 
 func namesOf(cert *x509.Certificate) []string {

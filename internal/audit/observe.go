@@ -30,14 +30,29 @@ func Observe(ctx context.Context, shell Shell) (*node.State, error) {
 	for known := -1; known < len(s.Files); {
 		known = len(s.Files)
 		m := newMachine(s)
-		if answer, err = shell(ctx, s.SurveyFollowUp(m.probes(), m.keyQuestions())); err != nil {
+		if err := followUp(ctx, shell, s, s.SurveyFollowUp(m.probes(), m.keyQuestions(), nil)); err != nil {
 			return nil, err
 		}
-		if err := s.Complete(answer); err != nil {
+	}
+	// A key's file need not hold its public half, and then only openssl can tell whether it fits.
+	var doubted []string
+	for _, p := range newMachine(s).unfitPairs() {
+		doubted = append(doubted, p.key)
+	}
+	if doubted != nil && !s.LacksOpenSSL {
+		if err := followUp(ctx, shell, s, s.SurveyFollowUp(nil, nil, doubted)); err != nil {
 			return nil, err
 		}
 	}
 	return s, isNode(s)
+}
+
+func followUp(ctx context.Context, shell Shell, s *node.State, script string) error {
+	answer, err := shell(ctx, script)
+	if err != nil {
+		return err
+	}
+	return s.Complete(answer)
 }
 
 // Read looks at a node's files.

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"archive/zip"
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -46,7 +48,7 @@ func arrive(t *testing.T) newcomer {
 
 // emptyHome leaves an engine no CLI configuration, and no providers but those in home.
 func emptyHome(home string) []string {
-	return []string{"HOME=" + home, "TF_CLI_CONFIG_FILE=", "XDG_CONFIG_HOME=", "XDG_DATA_HOME=", "XDG_DATA_DIRS=" + home, "CHECKPOINT_DISABLE=1"}
+	return []string{"HOME=" + home, "TF_CLI_CONFIG_FILE=", "XDG_CONFIG_HOME=", "XDG_DATA_HOME=", "XDG_DATA_DIRS=" + home, "GOBIN=", "CHECKPOINT_DISABLE=1"}
 }
 
 func runsTheModule(t *testing.T, c *acctest.Case, home, source string) {
@@ -67,6 +69,7 @@ func TestInstalling(t *testing.T) {
 	}
 
 	shell(t, n.clone, n.env, "make install")
+	fixture.Says(t, shell(t, n.home, n.env, ".local/bin/k8spki --version"), "k8spki version 0.0.1")
 	git := "git::" + n.url + "//examples/modules/cluster"
 	t.Run("make install", func(t *testing.T) { runsTheModule(t, acctest.Installed(t, tfrun.OpenTofu), n.home, git) })
 	t.Run("the README from a clone", func(t *testing.T) { n.followsTheREADME(t, tfrun.Terraform) })
@@ -82,6 +85,13 @@ func TestInstalling(t *testing.T) {
 	other := downloads(t, n.releases(t))
 	t.Run("an archive", func(t *testing.T) { runsTheModule(t, acctest.Installed(t, tfrun.Terraform), other.home, other.module) })
 	t.Run("the README from an archive", func(t *testing.T) { other.followsTheREADME(t, tfrun.OpenTofu) })
+}
+
+func TestTheProviderHoldsNothingOfTheCommand(t *testing.T) {
+	t.Parallel()
+	imports := shell(t, checkout.Path(), nil, "go list -deps .")
+	fixture.Says(t, imports, "/internal/rollout")
+	fixture.Omits(t, imports, "spf13/cobra", "hclwrite", "/examples/modules", "/internal/adopt", "/internal/audit", "/remote/login", "/remote/tree")
 }
 
 // downloads is someone who has only a release's archive, and installs it as the guide says.
@@ -116,5 +126,9 @@ func (n newcomer) releases(t *testing.T) string {
 
 	download := filepath.Join(t.TempDir(), stem+archive)
 	fixture.OK(t, os.WriteFile(download, asset(archive), 0o600))
+
+	unpacked := t.TempDir()
+	fixture.OK(t, os.CopyFS(unpacked, fixture.Must(zip.NewReader(bytes.NewReader(asset(archive)), int64(len(asset(archive)))))))
+	fixture.Says(t, shell(t, unpacked, nil, "./k8spki --version"), "k8spki version 0.0.1")
 	return download
 }

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
 )
@@ -29,7 +28,8 @@ func surveySources() []source {
 
 // SurveyScript prints an answer that ParseSurvey reads.
 func SurveyScript() string {
-	return titled("survey", observeScript(layout.Components(), nil, surveySources(), nil, nil))
+	noKey := []string{"/"} // to ask for any sets LacksOpenSSL
+	return titled("survey", observeScript(layout.Components(), nil, surveySources(), nil, noKey, nil))
 }
 
 // ParseSurvey reads a machine's answer to SurveyScript, and finds its layout.
@@ -96,16 +96,11 @@ func (s *State) unsurveyed() []source {
 	return sources
 }
 
-// SurveyFollowUp is FollowUp for a survey. It also asks, as Questions.Keys does, which public keys some private keys belong to.
-func (s *State) SurveyFollowUp(checks []Check, keys map[string][]string) string {
+// SurveyFollowUp is FollowUp for a survey. keys and privateKeys are as in Questions.
+func (s *State) SurveyFollowUp(checks []Check, keys map[string][]string, privateKeys []string) string {
 	var rows []string
 	for _, file := range slices.Sorted(maps.Keys(keys)) {
 		rows = append(rows, words(append([]string{file}, keys[file]...)...))
 	}
-	return titled("probe", observeScript(nil, nil, s.unsurveyed(), rows, checks))
-}
-
-// CAKeyScript prints a CA's private key, for a takeover. No other script of a survey lets a key leave its node.
-func CAKeyScript(ca layout.CA) string {
-	return titled("key", strings.Join([]string{inline("base.sh"), "cat " + onNode(ca.Key.Path), ""}, "\n"))
+	return titled("probe", observeScript(nil, nil, s.unsurveyed(), rows, privateKeys, checks))
 }

@@ -1,20 +1,35 @@
 package main
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf16"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/audit"
 )
 
+// writeJSON also escapes the characters that JSON allows and a terminal obeys. They can stand only in strings.
 func writeJSON(w io.Writer, report audit.Report) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(report)
+	text, err := json.MarshalIndent(report, "", "  ")
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(w) // it keeps its first error
+	for _, r := range string(text) + "\n" {
+		if r == '\n' || unicode.IsPrint(r) {
+			_, _ = out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.Encode([]rune{r}) {
+			_, _ = fmt.Fprintf(out, `\u%04x`, unit)
+		}
+	}
+	return out.Flush()
 }
 
 // gauge is a metric in Prometheus's text format.

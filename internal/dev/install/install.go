@@ -1,5 +1,5 @@
 // Package install builds the provider into a directory that Terraform and OpenTofu read
-// as a filesystem mirror.
+// as a filesystem mirror, and the command k8spki into any directory.
 package install
 
 import (
@@ -26,11 +26,7 @@ type Build struct {
 
 // Into builds the provider, and files it in mirror under the hosts of both engines.
 func (b Build) Into(ctx context.Context, mirror string) error {
-	goos, goarch, _ := strings.Cut(b.Platform, "_")
-	name := "terraform-provider-k8spki_v" + b.Version
-	if goos == "windows" {
-		name += ".exe"
-	}
+	name := b.executable("terraform-provider-k8spki_v" + b.Version)
 	mirror, err := filepath.Abs(mirror)
 	if err != nil {
 		return err
@@ -39,11 +35,8 @@ func (b Build) Into(ctx context.Context, mirror string) error {
 	for _, host := range toolbox.Hosts() {
 		paths = append(paths, filepath.Join(mirror, host, "k8spki", "k8spki", b.Version, b.Platform, name))
 	}
-	// These flags match .goreleaser.yml, and make the same source give the same checksum.
-	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags", "-s -w -X main.version="+b.Version, "-o", paths[0], ".")
-	build.Dir, build.Env = b.Source, append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch)
-	if text, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("building the provider: %w\n%s", err, text)
+	if err := b.compile(ctx, ".", paths[0]); err != nil {
+		return fmt.Errorf("building the provider: %w", err)
 	}
 	program, err := os.ReadFile(paths[0])
 	if err != nil {
@@ -53,6 +46,36 @@ func (b Build) Into(ctx context.Context, mirror string) error {
 		return err
 	}
 	return os.WriteFile(paths[1], program, 0o755)
+}
+
+// CommandInto builds the command k8spki into a directory, and returns its path.
+func (b Build) CommandInto(ctx context.Context, dir string) (string, error) {
+	path, err := filepath.Abs(filepath.Join(dir, b.executable("k8spki")))
+	if err != nil {
+		return "", err
+	}
+	if err := b.compile(ctx, "./internal/cmd/k8spki", path); err != nil {
+		return "", fmt.Errorf("building the command: %w", err)
+	}
+	return path, nil
+}
+
+func (b Build) executable(name string) string {
+	if strings.HasPrefix(b.Platform, "windows_") {
+		return name + ".exe"
+	}
+	return name
+}
+
+func (b Build) compile(ctx context.Context, mainPackage, output string) error {
+	goos, goarch, _ := strings.Cut(b.Platform, "_")
+	// These flags match .goreleaser.yml, and make the same source give the same checksum.
+	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags", "-s -w -X main.version="+b.Version, "-o", output, mainPackage)
+	build.Dir, build.Env = b.Source, append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch)
+	if text, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, text)
+	}
+	return nil
 }
 
 // Version is the tag of the source's commit, or else 0.0.<number of commits>. It rises with

@@ -1,5 +1,6 @@
 // Command install puts the provider where Terraform and OpenTofu find it without any CLI
 // configuration: in the user's plugin directory, or with -vendor in one configuration's.
+// Without -vendor it installs the command k8spki too.
 package main
 
 import (
@@ -8,6 +9,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -45,6 +47,30 @@ func run(ctx context.Context, vendor string) error {
 		fmt.Printf("Installed k8spki/k8spki %s for %s in %s\n", version, platform, mirror)
 	}
 	fmt.Println("In a configuration that used an earlier build, run `terraform init -upgrade`.")
+	if vendor != "" {
+		return nil
+	}
+	return installCommand(ctx, install.Build{Source: checkout.Path(), Version: version, Platform: install.Platform})
+}
+
+// installCommand puts it into $GOBIN, or else where XDG has a user's programs.
+func installCommand(ctx context.Context, build install.Build) error {
+	dir := os.Getenv("GOBIN")
+	if dir == "" {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return err
+		}
+		dir = filepath.Join(home, ".local", "bin")
+	}
+	path, err := build.CommandInto(ctx, dir)
+	if err != nil {
+		return err
+	}
+	fmt.Println("Installed the command", path)
+	if found, _ := exec.LookPath("k8spki"); found != path {
+		fmt.Printf("To run it by its name, put %s first on your PATH.\n", dir)
+	}
 	return nil
 }
 

@@ -1,0 +1,97 @@
+//go:build linux
+
+package main
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/k8spki/terraform-provider-k8spki/internal/adopt"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/acctest"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/foreign"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/tfrun"
+	"github.com/k8spki/terraform-provider-k8spki/internal/input"
+	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
+)
+
+// servedNames are those of every server's certificate on the nodes, by its node and path.
+func servedNames(c foreign.Cluster) map[string][]string {
+	names := map[string][]string{}
+	for path, content := range c.Files("/etc") {
+		base := filepath.Base(path)
+		if certs, err := pki.ParseCertificates(content); err == nil && (strings.HasSuffix(base, "server.crt") || base == "peer.crt" || strings.HasPrefix(base, "member-")) {
+			names[path] = input.NamesOf(certs[0].DNSNames, certs[0].IPAddresses).Strings()
+		}
+	}
+	return names
+}
+
+// takesOver follows what adopt prints, with no edit, and returns that.
+func takesOver(t *testing.T, c foreign.Cluster, host string) (*acctest.Case, string) {
+	t.Helper()
+	overSSH(t, c)
+	tf, names, secrets := acctest.New(t, tfrun.Terraform), servedNames(c), c.Secrets()
+	tokenKey := c.Nodes["cp-1"].Read(pkiDir + "sa.key")
+	printed := exits(t, statusSound, "adopt", host, "--out", tf.Dir).stdout
+	fixture.Says(t, printed, "terraform -chdir="+tf.Dir+" init", "terraform -chdir="+tf.Dir+" apply")
+	tf.Must("init")
+	applied := tf.Apply()
+	fixture.Omits(t, printed+applied+tf.Read(acctest.StateFile), secrets...)
+
+	fixture.OK(t, c.Works())
+	fixture.SameSecret(t, "the service-account key", c.Nodes["cp-1"].Read(pkiDir+"sa.key"), tokenKey)
+	for path, now := range servedNames(c) {
+		fixture.Equal(t, "the names of "+path+", with those that it had", input.Set(append(names[path], now...)), input.Set(now))
+	}
+	for name, n := range c.Nodes {
+		fixture.Equal(t, "whether the rollout has reached "+name, n.Has("/var/lib/k8spki/fingerprint"), true)
+	}
+	_, hosts, _ := strings.Cut(printed, "  k8spki check ")
+	fixture.Equal(t, "how many hosts are to be checked", len(strings.Fields(hosts)), len(c.Nodes))
+	fixture.Says(t, runAt(t, c.Now, append([]string{"check"}, strings.Fields(hosts)...)...).stdout, "no faults.")
+	return tf, printed
+}
+
+func TestAdoptOfKubeadmsCluster(t *testing.T) {
+	c := foreign.Kubeadm(t, 2, "networking: {serviceSubnet: 172.20.0.0/16}\napiServer: {certSANs: [lb.example.com], extraArgs: [{name: event-ttl, value: 2h}]}\n---\nkind: KubeletConfiguration\nmaxPods: 42")
+	tf, printed := takesOver(t, c, "admin@192.0.2.11")
+	fixture.Says(t, printed, "for 2 control planes and 1 worker", "They have mode 0600, and git ignores them", tf.Dir+"/keys/cluster.key", "k8spki check admin@192.0.2.11 admin@192.0.2.12 admin@192.0.2.21")
+	fixture.Says(t, c.Nodes["cp-2"].Read("/etc/kubernetes/manifests/kube-apiserver.yaml"), "--event-ttl=2h")
+	tf.Must("fmt", "-check")
+
+	for path, want := range map[string]fs.FileMode{"keys": 0o700, "keys/cluster.key": 0o600, "keys/etcd.key": 0o600, "keys/front-proxy.key": 0o600} {
+		fixture.Equal(t, "the mode of "+path, fixture.Must(os.Stat(tf.Dir+"/"+path)).Mode().Perm(), want)
+	}
+	git := exec.CommandContext(t.Context(), "sh", "-c", "git init -q && git status --porcelain --untracked-files=all")
+	git.Dir = tf.Dir
+	untracked := string(fixture.Must(git.Output()))
+	fixture.Says(t, untracked, "main.tf", "cas/cluster.crt", "modules/cluster/variables.tf")
+	fixture.Omits(t, untracked, "keys/")
+	fixture.Says(t, exits(t, statusFailed, "adopt", "cp-1", "--out", tf.Dir).stderr, "overwrites nothing")
+}
+
+func TestAdoptWithExternalEtcd(t *testing.T) {
+	tf, printed := takesOver(t, foreign.ExternalEtcd(t, 1), "192.0.2.11")
+	fixture.Says(t, printed, "1 control plane, 1 etcd host and 1 worker")
+	fixture.Says(t, tf.Read("main.tf"), `etcd-1 = { addresses = ["192.0.2.41", "etcd-1.example.com"] }`)
+}
+
+func TestAdoptOfKubespraysCluster(t *testing.T) {
+	tf, printed := takesOver(t, foreign.Kubespray(t, 2), "cp-1")
+	fixture.Says(t, printed, "Give it the output kubespray_vars before its next run")
+	fixture.Says(t, tf.Read("main.tf"), `layout = "kubespray"`, `endpoint = "localhost:6443"`, `addresses = { cp-1 = "cp-1", cp-2 = "cp-2", w-1 = "w-1" }`)
+	fixture.Says(t, tf.Must("output", "kubespray_vars"), "lb-apiserver.kubernetes.local")
+}
+
+func TestAdoptWritesAllFilesOrNone(t *testing.T) {
+	dir := t.TempDir()
+	fixture.OK(t, os.WriteFile(dir+"/main.tf", []byte("theirs"), 0o600))
+	fixture.Refused(t, save(dir, []adopt.File{{Path: "keys/cluster.key", Content: "key"}, {Path: "modules/cluster/a.tf"}, {Path: "main.tf", Content: "ours"}}), "file exists")
+	fixture.Equal(t, "what is left", fixture.Must(filepath.Glob(dir+"/*")), []string{dir + "/main.tf"})
+	fixture.Equal(t, "the file that was there", string(fixture.Must(os.ReadFile(dir+"/main.tf"))), "theirs")
+}
