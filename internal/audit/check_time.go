@@ -2,9 +2,11 @@ package audit
 
 import (
 	"crypto/x509"
+	"slices"
 	"time"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
+	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
 	"github.com/k8spki/terraform-provider-k8spki/internal/renewal"
 )
 
@@ -30,8 +32,12 @@ func (m *machine) dueAt(u use, cert *x509.Certificate) time.Time {
 func (m *machine) eachDated(remedy func(use, *x509.Certificate) string, judge func(use, *x509.Certificate) string) (found []Finding) {
 	for _, u := range m.uses {
 		for _, cert := range u.certs {
+			which := "the certificate" // so that the files of one day can be told of together
+			if len(u.certs) > 1 {
+				which += " " + title(cert)
+			}
 			if wrong := judge(u, cert); wrong != "" && u.kind != selfSigned {
-				found = append(found, m.finding(u.path, remedy(u, cert), "the certificate %s %s", title(cert), wrong))
+				found = append(found, m.finding(u.path, remedy(u, cert), "%s %s", which, wrong))
 			}
 		}
 	}
@@ -39,13 +45,26 @@ func (m *machine) eachDated(remedy func(use, *x509.Certificate) string, judge fu
 }
 
 func (m *machine) renew(u use, cert *x509.Certificate) string {
-	switch {
+	switch due := m.dueForKubeadm(); {
+	case len(due) > 1 && slices.ContainsFunc(due, func(other use) bool { return other.certs[0] == cert }):
+		var all use
+		for _, other := range due {
+			all.flags = append(all.flags, other.flags...)
+		}
+		return "run `kubeadm certs renew all`" + m.thenRestart(all)
 	case !pki.IsCA(cert):
 		return m.reissue(u)
 	case m.managed():
 		return "renew that CA where it is defined, or rotate it with ca_rotation, and run `terraform apply`"
 	}
 	return "kubeadm renews no CA; " + rotateWithUs
+}
+
+// dueForKubeadm lists the leaves that are due, and that kubeadm would renew.
+func (m *machine) dueForKubeadm() []use {
+	return slices.DeleteFunc(m.leaves(), func(u use) bool {
+		return m.managed() || u.name == profile.KubeletConfig || m.kubeadmName(u) == "" || !renewal.Passed(m.dueAt(u, u.certs[0]), m.Now)
+	})
 }
 
 func day(at time.Time) string { return at.UTC().Format(time.DateOnly) }

@@ -104,8 +104,13 @@ func (p *page) table(rows []row) {
 	}
 }
 
-// findings tells once of what several hosts have alike.
-func (p *page) findings(heading string, c colour, findings []audit.Finding) {
+// entry is a finding as a person reads it: once for all the hosts and files that have it alike.
+type entry struct {
+	audit.Finding
+	hosts, paths []string
+}
+
+func entriesOf(findings []audit.Finding) (entries []*entry) {
 	var distinct []audit.Finding
 	hosts := map[audit.Finding][]string{}
 	for _, finding := range findings {
@@ -115,13 +120,28 @@ func (p *page) findings(heading string, c colour, findings []audit.Finding) {
 		}
 		hosts[finding] = append(hosts[finding], host)
 	}
-	for i, finding := range distinct {
+	byHosts := map[audit.Finding]*entry{}
+	for _, finding := range distinct {
+		alike := finding
+		if alike.Host, alike.Path = fmt.Sprintf("%q", hosts[finding]), ""; byHosts[alike] == nil {
+			byHosts[alike] = &entry{Finding: finding, hosts: hosts[finding]}
+			entries = append(entries, byHosts[alike])
+		}
+		byHosts[alike].paths = append(byHosts[alike].paths, finding.Path)
+	}
+	return entries
+}
+
+func (p *page) findings(heading string, c colour, findings []audit.Finding) {
+	for i, e := range entriesOf(findings) {
 		if p.line(plain, ""); i == 0 {
 			p.line(bold, heading)
 		}
-		where := strings.TrimSuffix(input.List(hosts[finding])+": "+finding.Path, ": ")
-		p.line(plain, p.paint(c, finding.Check)+" on "+printable(where))
-		p.paragraph("  Cause:  ", finding.Cause+".")
-		p.paragraph("  Remedy: ", finding.Remedy+".")
+		p.line(plain, p.paint(c, e.Check)+" on "+printable(input.List(e.hosts)))
+		if e.Path != "" {
+			p.paragraph("  In:     ", input.List(e.paths))
+		}
+		p.paragraph("  Cause:  ", e.Cause+".")
+		p.paragraph("  Remedy: ", e.Remedy+".")
 	}
 }

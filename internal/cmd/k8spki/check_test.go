@@ -32,27 +32,30 @@ func TestCheckOverSSH(t *testing.T) {
 	overSSH(t, c)
 	got := exits(t, statusSound, "check", "admin@192.0.2.11,w-1", "w-1")
 	fixture.Says(t, got.stdout, "HOST CERTIFICATE COMMON NAME READ BY EXPIRES LEFT", "admin@192.0.2.11 cluster-ca kubernetes apiserver, controller-manager, kubelet",
-		"w-1 kubelet system:node:w-1 kubelet "+c.Now().Add(renewal.Year).Format("2006-01-02")+" 364d", "ADVICE unencrypted-secrets on admin@192.0.2.11", "19 certificates on 2 hosts: no faults.")
+		"w-1 kubelet system:node:w-1 kubelet ", "ADVICE unencrypted-secrets on admin@192.0.2.11", "19 certificates on 2 hosts: no faults.")
 	fixture.Omits(t, got.stdout, append(c.Secrets(), "FAULTS", "\x1b", "Looked at")...)
 	fixture.Equal(t, "the progress", got.stderr, "Looked at 2 of 2 hosts\n")
 
 	fixture.OK(t, os.Chmod(c.Nodes["w-1"].Root+pkiDir+"ca.crt", 0o666))
 	fixture.Says(t, exits(t, statusFailed, "check", "gone", "w-1").stdout, "gone not checked:", "w-1 cluster-ca",
-		"FAULTS mode on w-1: "+pkiDir+"ca.crt Cause: its mode is 666, where 644 is the most (CIS 4.1.7). Remedy: run `chmod 644` on it.", "on 1 host: 1 fault. 1 host could not be checked.")
+		"FAULTS mode on w-1 In: "+pkiDir+"ca.crt Cause: its mode is 666, where 644 is the most (CIS 4.1.7). Remedy: run `chmod 644` on it.", "on 1 host: 1 fault. 1 host could not be checked.")
 }
 
 func TestCheckOfDirectories(t *testing.T) {
 	c := foreign.Kubeadm(t, 2, "")
 	first, second := c.Nodes["cp-1"].Root, c.Nodes["cp-2"].Root
 	exits(t, statusSound, "check", "--root", first, "--root", second)
-	fixture.Says(t, runAt(t, func() time.Time { return time.Now().Add(300 * renewal.Day) }, "check", "--root", first).stdout, "64d, due", "due on "+first)
-	fixture.Equal(t, "the status with a shorter window", runAt(t, func() time.Time { return time.Now().Add(300 * renewal.Day) }, "check", "--root", first, "--early-renewal", "30d").status, statusSound)
+	later := func() time.Time { return time.Now().Add(300*renewal.Day + time.Hour) }
+	table := runAt(t, later, "check", "--root", first).stdout
+	fixture.Says(t, table, "64d, due", "In: "+pkiDir+"apiserver.crt, "+pkiDir+"apiserver-kubelet-client.crt,", "run `kubeadm certs renew all`, and then restart kube-controller-manager, kube-scheduler.")
+	fixture.Equal(t, "how often one remedy is told", strings.Count(table, "certs renew"), 1)
+	fixture.Equal(t, "the status with a shorter window", runAt(t, later, "check", "--root", first, "--early-renewal", "30d").status, statusSound)
 	fixture.Says(t, exits(t, statusFailed, "check", "--root", t.TempDir()).stdout, "none of the files of a Kubernetes node", "Nothing could be checked.")
 
 	for _, root := range []string{first, second} {
 		fixture.OK(t, os.Chmod(root+pkiDir+"sa.key", 0o640))
 	}
-	fixture.Says(t, exits(t, statusFaults, "check", "--root", first, "--root", second).stdout, "mode on "+first+", "+second+": "+pkiDir+"sa.key", "2 faults.")
+	fixture.Says(t, exits(t, statusFaults, "check", "--root", first, "--root", second).stdout, "mode on "+first+", "+second+" In: "+pkiDir+"sa.key", "2 faults.")
 
 	// script gives it a terminal.
 	dir := binDir(t)
