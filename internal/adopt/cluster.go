@@ -94,7 +94,10 @@ func (a *adoption) endpoint(apiPort string) string {
 	}
 	for _, text := range []string{a.kubeadm.Endpoint(), a.first.Kubeconfig(node.AdminKubeconfig).Server} {
 		if endpoint, err := input.ParseEndpoint(text); err == nil {
-			return net.JoinHostPort(endpoint.Host.String(), map[bool]string{true: apiPort, false: strconv.Itoa(endpoint.Port)}[endpoint.Port == 0])
+			if endpoint.Port == 0 {
+				return net.JoinHostPort(endpoint.Host.String(), apiPort)
+			}
+			return endpoint.Authority()
 		}
 	}
 	return a.first.Service(layout.APIServer).Authority()

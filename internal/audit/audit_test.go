@@ -271,6 +271,20 @@ func TestEachFaultIsFoundInANodesFiles(t *testing.T) {
 	}
 }
 
+func TestKubespraysFilesHaveTheirOwnRules(t *testing.T) {
+	t.Parallel()
+	const dir = layout.KubesprayEtcdDir + "/"
+	s := siteOf(t, foreign.Kubespray(t, 1))
+	for _, file := range []string{"node-w-1-key.pem", "node-cp-1-key.pem"} {
+		s.worker.Write(dir+file, fixture.Key().PEM())
+	}
+	s.chmod(s.cp1, dir+"ca-key.pem", 0o700)
+	s.chmod(s.cp1, dir+"member-cp-1-key.pem", 0o644)
+	s.cp1.Edit(layout.EtcdSettings, "ETCD_PEER_TRUSTED_CA_FILE="+dir+"ca.pem", "ETCD_PEER_TRUSTED_CA_FILE="+dir+"member-cp-1.pem")
+	fixture.Equal(t, "the faults", brief(s.files().Faults),
+		finds("leaf-as-ca cp-1 "+dir+"member-cp-1.pem", "mode cp-1 "+dir+"member-cp-1-key.pem", "stray-key w-1 "+dir+"node-cp-1-key.pem"))
+}
+
 // startedAgo gives every process of a node a start, as /proc tells it.
 func startedAgo(n *fakecluster.Node, ago time.Duration) {
 	n.Write("/proc/stat", fmt.Sprintf("cpu  1 2 3\nbtime %d\nprocesses 9\n", time.Now().Add(-ago-100*time.Second).Unix()))

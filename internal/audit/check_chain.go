@@ -16,7 +16,7 @@ import (
 // missingOrDamaged finds a file without which a component does not start again.
 func missingOrDamaged(m *machine) (found []Finding) {
 	for _, u := range m.uses {
-		remedy, readers := m.reissue(use{name: u.name, kind: u.kind, ca: u.ca, path: u.path, kubeconfig: u.kubeconfig, flags: u.flags}), input.List(m.readers(u))
+		remedy, readers := m.makeAnew(u), input.List(m.readers(u))
 		switch {
 		case !m.s.Has(u.path):
 			found = append(found, m.finding(u.path, remedy, "it is missing, and %s needs it", readers))
@@ -100,10 +100,11 @@ func wrongUsage(m *machine) (found []Finding) {
 	for _, u := range m.leaves() {
 		slot, _ := m.s.Layout.Slot(u.name)
 		needs := pki.Client
-		if slices.ContainsFunc(slot.File.Flags, layout.Flag.Serves) && !slices.ContainsFunc(u.flags, isPeerFlag) {
+		switch {
+		case slices.ContainsFunc(u.flags, isPeerFlag):
+			needs = pki.Server | pki.Client
+		case slices.ContainsFunc(slot.File.Flags, layout.Flag.Serves):
 			needs = pki.Server
-		} else if slices.ContainsFunc(u.flags, isPeerFlag) {
-			needs |= pki.Server
 		}
 		if !pki.Allows(u.certs[0], needs) {
 			found = append(found, m.finding(u.path, m.makeAnew(u), "the certificate %s lacks an extended key usage; it needs: %s", title(u.certs[0]), input.List(needs.Strings())))

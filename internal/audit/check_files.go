@@ -184,5 +184,13 @@ func strayKey(m *machine) (found []Finding) {
 		mayStay := slot.Profile == profile.EtcdNodeCert || slot.Profile == profile.EtcdClientCert && m.is(layout.EtcdNode)
 		stray(cmp.Or(slot.Key.Path, slot.File.Path), "the key of "+slot.Profile, m.is(slot.Roles...) || mayStay || slot.Profile == node.KubeletServerProfile)
 	}
+	// Where files bear a node's name, it may have got another's (kubernetes-sigs/kubespray#3579).
+	own, _ := l.Slot(profile.EtcdNodeCert)
+	for _, file := range slices.Sorted(maps.Keys(m.s.Files)) {
+		isPlaced := slices.ContainsFunc(l.Files(), func(place layout.File) bool { return place.Path == file })
+		if path.Dir(file) == path.Dir(own.Key.Path) && strings.HasSuffix(file, "-key.pem") && !isPlaced {
+			stray(file, "another node's key for etcd", m.is(layout.ControlPlane, layout.EtcdNode))
+		}
+	}
 	return found
 }

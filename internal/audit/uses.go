@@ -162,7 +162,7 @@ func (m *machine) readers(u use) []string {
 		}
 	}
 	if slot, isSlot := m.s.Layout.Slot(u.name); isSlot && slot.File.Flags == nil {
-		names = append(names, map[bool]string{true: "etcdctl", false: "kubectl"}[u.ca == profile.EtcdCA])
+		names = append(names, map[profile.CAName]string{profile.ClusterCA: "kubectl", profile.EtcdCA: "etcdctl"}[u.ca])
 	}
 	return input.Set(names)
 }

@@ -41,7 +41,7 @@ func takesOver(t *testing.T, c foreign.Cluster, host string) (*acctest.Case, str
 	fixture.Says(t, printed, "terraform -chdir="+tf.Dir+" init", "terraform -chdir="+tf.Dir+" apply")
 	tf.Must("init")
 	applied := tf.Apply()
-	fixture.Omits(t, printed+applied+tf.Read(acctest.StateFile), secrets...)
+	fixture.Omits(t, printed+applied+tf.Read(acctest.StateFile), append(secrets, "PRIVATE KEY")...)
 
 	fixture.OK(t, c.Works())
 	fixture.SameSecret(t, "the service-account key", c.Nodes["cp-1"].Read(pkiDir+"sa.key"), tokenKey)
@@ -82,9 +82,9 @@ func TestAdoptWithExternalEtcd(t *testing.T) {
 }
 
 func TestAdoptOfKubespraysCluster(t *testing.T) {
-	tf, printed := takesOver(t, foreign.Kubespray(t, 2), "cp-1")
+	tf, printed := takesOver(t, foreign.Kubespray(t, 1), "cp-1")
 	fixture.Says(t, printed, "Give it the output kubespray_vars before its next run")
-	fixture.Says(t, tf.Read("main.tf"), `layout = "kubespray"`, `endpoint = "localhost:6443"`, `addresses = { cp-1 = "cp-1", cp-2 = "cp-2", w-1 = "w-1" }`)
+	fixture.Says(t, tf.Read("main.tf"), `layout = "kubespray"`, `endpoint = "localhost:6443"`, `addresses = { cp-1 = "cp-1", w-1 = "w-1" }`)
 	fixture.Says(t, tf.Must("output", "kubespray_vars"), "lb-apiserver.kubernetes.local")
 }
 
