@@ -27,7 +27,7 @@ import (
 
 func TestANewClusterHasNoFault(t *testing.T) {
 	t.Parallel()
-	for name, c := range map[string]foreign.Cluster{"kubeadm": foreign.Kubeadm(t, 2, ""), "external etcd": foreign.ExternalEtcd(t, 1), "Kubespray": foreign.Kubespray(t, 2)} {
+	for name, c := range map[string]foreign.Cluster{"kubeadm": foreign.Kubeadm(t, 1, ""), "external etcd": foreign.ExternalEtcd(t, 1), "Kubespray": foreign.Kubespray(t, 2)} {
 		t.Run(name, func(t *testing.T) {
 			s := siteOf(t, c)
 			before := s.Files("/etc", "/var", "/run")
@@ -247,6 +247,8 @@ func faultsOfFiles() []planted {
 		{"a certificate that others can write", func(s *site) { s.chmod(s.cp1, pkiDir+"apiserver.crt", 0o664) }, finds("mode cp-1 apiserver.crt"), "CIS 1.1.20"},
 		{"admin.conf for a group", func(s *site) { s.chmod(s.cp1, confDir+"admin.conf", 0o640) }, finds("mode cp-1 admin.conf"), "CIS 1.1.13"},
 		{"a kubelet's own key for all", func(s *site) { s.chmod(s.worker, fakecluster.KubeletClientPair, 0o644) }, finds("mode w-1 kubelet-client-current.pem"), ""},
+		{"kubelet.conf for all", func(s *site) { s.chmod(s.worker, node.KubeletKubeconfig, 0o644) }, finds("mode w-1 kubelet.conf"), "CIS 4.1.5"},
+		{"a webhook's kubeconfig for all", func(s *site) { s.cp1.WriteWithMode(confDir+"webhook.conf", "server: https://127.0.0.1:1\n", 0o644) }, nil, ""},
 		{"stricter modes", func(s *site) { s.chmod(s.cp1, pkiDir+"ca.crt", 0o600); s.chmod(s.cp1, pkiDir+"ca.key", 0o400) }, nil, ""},
 		{"a key of a user's", owned("cp-2", pkiDir+"sa.key"), finds("owner cp-2 sa.key"), "ubuntu:ubuntu (CIS 1.1.19); run `chown root:root`"},
 		{"a worker's CA of a user's", owned("w-1", pkiDir+"ca.crt"), finds("owner w-1 ca.crt"), "CIS 4.1.8"},

@@ -61,16 +61,17 @@ func misplacedMasters(m *machine) (found []Finding) {
 		}
 	}
 	for _, file := range m.kubeconfigs() {
-		if chain := m.s.Kubeconfig(file).Chain; chain != nil && isMaster(chain[0]) && !slices.Contains(judged, file) {
+		if isMaster(m.s.Kubeconfig(file).Chain[0]) && !slices.Contains(judged, file) {
 			found = append(found, m.finding(file, "delete it, and give its user a certificate with only the rights that it needs", cause))
 		}
 	}
 	return found
 }
 
+// kubeconfigs are those with a client's certificate, in use or not.
 func (m *machine) kubeconfigs() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.s.Files)), func(file string) bool {
-		return path.Dir(file) != layout.ConfigDir || path.Ext(file) != ".conf" || m.s.Kubeconfig(file).Server == ""
+		return path.Dir(file) != layout.ConfigDir || path.Ext(file) != ".conf" || m.s.Kubeconfig(file).Chain == nil
 	})
 }
 
@@ -97,7 +98,7 @@ func (m *machine) guardedFiles() (files []guarded) {
 	}
 	for _, u := range m.uses {
 		secret[u.path] = secret[u.path] || u.path == u.keyPath
-		secret[u.keyPath] = true
+		secret[u.keyPath], secret[u.kubeconfig] = true, true
 	}
 	for _, file := range m.kubeconfigs() {
 		secret[file] = true

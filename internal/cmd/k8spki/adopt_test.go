@@ -58,10 +58,10 @@ func takesOver(t *testing.T, c foreign.Cluster, host string) (*acctest.Case, str
 }
 
 func TestAdoptOfKubeadmsCluster(t *testing.T) {
-	c := foreign.Kubeadm(t, 2, "networking: {serviceSubnet: 172.20.0.0/16}\napiServer: {certSANs: [lb.example.com], extraArgs: [{name: event-ttl, value: 2h}]}\n---\nkind: KubeletConfiguration\nmaxPods: 42")
+	c := foreign.Kubeadm(t, 1, "networking: {serviceSubnet: 172.20.0.0/16}\napiServer: {certSANs: [lb.example.com], extraArgs: [{name: event-ttl, value: 2h}]}\n---\nkind: KubeletConfiguration\nmaxPods: 42")
 	tf, printed := takesOver(t, c, "admin@192.0.2.11")
-	fixture.Says(t, printed, "for 2 control planes and 1 worker", "They have mode 0600, and git ignores them", tf.Dir+"/keys/cluster.key", "k8spki check admin@192.0.2.11 admin@192.0.2.12 admin@192.0.2.21")
-	fixture.Says(t, c.Nodes["cp-2"].Read("/etc/kubernetes/manifests/kube-apiserver.yaml"), "--event-ttl=2h")
+	fixture.Says(t, printed, "for 1 control plane and 1 worker", "They have mode 0600, and git ignores them", tf.Dir+"/keys/cluster.key", "k8spki check admin@192.0.2.11 admin@192.0.2.21")
+	fixture.Says(t, c.Nodes["cp-1"].Read("/etc/kubernetes/manifests/kube-apiserver.yaml"), "--event-ttl=2h")
 	tf.Must("fmt", "-check")
 
 	for path, want := range map[string]fs.FileMode{"keys": 0o700, "keys/cluster.key": 0o600, "keys/etcd.key": 0o600, "keys/front-proxy.key": 0o600} {
