@@ -86,6 +86,8 @@ linters:
             - &kubeconfig github.com/k8spki/terraform-provider-k8spki/internal/kubeconfig
             - &token github.com/k8spki/terraform-provider-k8spki/internal/token
             - &profile github.com/k8spki/terraform-provider-k8spki/internal/profile
+            - &encryption github.com/k8spki/terraform-provider-k8spki/internal/encryption
+            - &revocation github.com/k8spki/terraform-provider-k8spki/internal/revocation
             - &pki github.com/k8spki/terraform-provider-k8spki/internal/pki
             - &input github.com/k8spki/terraform-provider-k8spki/internal/input
             - &renewal github.com/k8spki/terraform-provider-k8spki/internal/renewal
@@ -112,7 +114,7 @@ linters:
         rollout:
           files: ["**/internal/rollout/**", "!$test"]
           list-mode: lax
-          allow: [*workload, *kube, *etcd, *change, *node, *cluster, *manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll, *yamldoc]
+          allow: [*workload, *kube, *etcd, *change, *node, *encryption, *revocation, *cluster, *manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll, *yamldoc]
           deny: *ours
         workload:
           files: ["**/internal/workload/**", "!$test"]
@@ -127,7 +129,7 @@ linters:
         change:
           files: ["**/internal/change/**", "!$test"]
           list-mode: lax
-          allow: [*node, *cluster, *manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll, *yamldoc]
+          allow: [*node, *encryption, *revocation, *cluster, *manifest, *kubeadm, *bundle, *layout, *credential, *kubeconfig, *token, *profile, *pki, *input, *renewal, *userdata, *poll, *yamldoc]
           deny: *ours
         node:
           files: ["**/internal/node/**", "!$test"]
@@ -161,6 +163,11 @@ linters:
           deny: *ours
         kubeconfig:
           files: ["**/internal/{kubeconfig,token}/**", "!$test"]
+          list-mode: lax
+          allow: [*profile, *pki, *input, *renewal, *userdata, *poll, *yamldoc]
+          deny: *ours
+        hardening:
+          files: ["**/internal/{encryption,revocation}/**", "!$test"]
           list-mode: lax
           allow: [*profile, *pki, *input, *renewal, *userdata, *poll, *yamldoc]
           deny: *ours

@@ -46,15 +46,17 @@ func recall(ctx context.Context, private privateState, r *report) (memory rollou
 	value, diagnostics := private.GetKey(ctx, rolloutMemoryKey)
 	r.Append(diagnostics...)
 	if len(value) > 0 && json.Unmarshal(value, &memory) != nil {
-		r.AddError("The rollout's state is damaged", "Remove the rollout with `terraform state rm`. The next apply reads from the nodes what each has.")
+		refuseDamagedState(r)
 	}
 	return memory
 }
 
+func refuseDamagedState(r *report) {
+	r.AddError("The rollout's state is damaged", "Remove the rollout with `terraform state rm`. The next apply reads from the nodes what each has.")
+}
+
 func (memory rolloutMemory) store(ctx context.Context, private privateState, r *report) {
-	value, err := json.Marshal(memory)
-	r.checkBlamed(err)
-	r.Append(private.SetKey(ctx, rolloutMemoryKey, value)...)
+	r.Append(setPrivate(ctx, private, rolloutMemoryKey, memory)...)
 }
 
 func (rolloutResource) Metadata(_ context.Context, _ resource.MetadataRequest, resp *resource.MetadataResponse) {
@@ -113,7 +115,7 @@ func (res rolloutResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 	if r.HasError() {
 		return
 	}
-	plan, err := res.plan(ctx, m, work, last, prior, &r)
+	plan, err := res.plan(ctx, m, work, last, req.Private, &r)
 	if err != nil {
 		refusePlan(&r, err)
 		return
@@ -157,7 +159,7 @@ func refusePlan(r *report, err error) {
 }
 
 // plan asks the nodes if it has work to do. The apply asks too, but by then the module has moved on.
-func (res rolloutResource) plan(ctx context.Context, m rolloutModel, work rollout.Rollout, last rolloutMemory, prior rawObject, r *report) (rollout.Plan, error) {
+func (res rolloutResource) plan(ctx context.Context, m rolloutModel, work rollout.Rollout, last rolloutMemory, private privateState, r *report) (rollout.Plan, error) {
 	plan, err := work.Plan()
 	if err != nil {
 		return plan, err
@@ -166,7 +168,7 @@ func (res rolloutResource) plan(ctx context.Context, m rolloutModel, work rollou
 	if err != nil || plan.Idle() && !m.DetectDrift.ValueBool() {
 		return plan, err
 	}
-	work.Prior.Inventory = readInventory(prior["inventory"])
+	work.Prior.Inventory = recallInventory(ctx, private, r)
 	env := res.env(ctx, noRoute{errors.New("ssh or command is not known until apply")})
 	if way, err := m.route(pins); err != nil {
 		env.Transport = noRoute{errors.New("ignore_changes hides ssh from a plan")}
@@ -252,7 +254,7 @@ func (res rolloutResource) apply(ctx context.Context, plan tfsdk.Plan, config tf
 		r.Append(arguments.Get(ctx, &m)...)
 	}
 	prior := rawAttributes(state.Raw)
-	last.State.Inventory = readInventory(prior["inventory"])
+	last.State.Inventory = recallInventory(ctx, private, r)
 	work, variables := m.rollout(last.State, res.environment, r)
 	pins, err := m.livePins(work, last)
 	if r.HasError() || !r.checkBlamed(err) {
@@ -274,7 +276,8 @@ func (res rolloutResource) apply(ctx context.Context, plan tfsdk.Plan, config tf
 	if work.Cluster.KeysOnNodes == nil {
 		next.set(ctx, "nodes", deliveredNodes(outcome.State))
 	} else {
-		next.set(ctx, "inventory", inventoryValue(outcome.State.Inventory))
+		storeInventory(ctx, private, outcome.State.Inventory, r)
+		next.set(ctx, "inventory", inventoryValue(outcome.State.Listed()))
 		for name, value := range m.summaries(outcome.State, variables) {
 			if !next[name].IsKnown() {
 				next.set(ctx, name, value)

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"time"
 
@@ -14,8 +15,7 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/rollout"
 )
 
-// The outputs are read and written as raw values, one by one. The framework's own ways convert the
-// whole resource each time, and a thousand nodes' inventory would show in every plan.
+// The outputs are read and written as raw values, one by one, since the framework's own ways convert the whole resource each time.
 
 func rolloutOutputs() attributes {
 	const onNodes = "With the module's `keys_on_nodes`, and otherwise null: "
@@ -28,6 +28,7 @@ func rolloutOutputs() attributes {
 		"inventory": schema.MapAttribute{
 			ElementType: types.ListType{ElemType: inventoryItem().Type()}, Computed: true, Sensitive: true,
 			MarkdownDescription: onNodes + "by node, the `path`, `subject`, `issuer`, `names` and `expiry` of each certificate. " +
+				fmt.Sprintf("In a cluster of more than %d nodes each worker's entry is null, because so many values would slow every plan; `k8spki check` lists them. ", rollout.MostListed) +
 				"It holds no secret, and is sensitive only to keep hundreds of lines out of each renewal's plan; pass it through `nonsensitive`.",
 		},
 		"expires_at":    output(onNodes + "when the first certificate or token expires (RFC 3339)."),
@@ -107,37 +108,4 @@ func (m rolloutModel) summariesDiffer(ctx context.Context, prior rawObject, stat
 		}
 	}
 	return false
-}
-
-func inventoryValue(inventory map[string][]rollout.Certificate) types.Map {
-	itemType, nodes := inventoryItem().Type(), map[string]attr.Value{}
-	for name, certs := range inventory {
-		items := make([]attr.Value, len(certs))
-		for i, cert := range certs {
-			items[i] = inventoryItemValue(cert)
-		}
-		nodes[name] = types.ListValueMust(itemType, items)
-	}
-	return types.MapValueMust(types.ListType{ElemType: itemType}, nodes)
-}
-
-func readInventory(raw tftypes.Value) map[string][]rollout.Certificate {
-	listOf := func(list tftypes.Value) (items []tftypes.Value) {
-		_ = list.As(&items) // null is empty
-		return items
-	}
-	inventory := map[string][]rollout.Certificate{}
-	for name, list := range rawAttributes(raw) {
-		for _, item := range listOf(list) {
-			fields := rawAttributes(item)
-			cert := rollout.Certificate{Path: fields.text("path"), Subject: fields.text("subject"), Issuer: fields.text("issuer")}
-			cert.Expiry, _ = time.Parse(time.RFC3339, fields.text("expiry"))
-			for _, san := range listOf(fields["names"]) {
-				cert.Names = append(cert.Names, "")
-				_ = san.As(&cert.Names[len(cert.Names)-1]) // it is a text
-			}
-			inventory[name] = append(inventory[name], cert)
-		}
-	}
-	return inventory
 }

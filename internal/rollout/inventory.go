@@ -20,6 +20,24 @@ type Certificate struct {
 	Expiry                time.Time
 }
 
+// Inventory holds certificates by node.
+type Inventory map[string][]Certificate
+
+// MostListed is the number of nodes up to which an output lists the workers' certificates. The plugin framework's
+// time grows with the square of a resource's values: with a thousand workers listed, an idle plan takes 20 seconds.
+const MostListed = 200
+
+// Listed is the inventory for an output. Past MostListed, each worker's list is nil.
+func (s State) Listed() Inventory {
+	listed := maps.Clone(s.Inventory)
+	for name := range listed {
+		if isWorker := s.Nodes[name].Names == nil; isWorker && len(listed) > MostListed {
+			listed[name] = nil
+		}
+	}
+	return listed
+}
+
 // CertificateAt describes one in a file.
 func CertificateAt(path string, cert *x509.Certificate) Certificate {
 	return Certificate{path, cert.Subject.String(), cert.Issuer.String(), pki.SpecOf(cert).Names.Strings(), cert.NotAfter}

@@ -78,7 +78,12 @@ func TestNodesThatMakeTheirKeysFormAClusterAndRenewIt(t *testing.T) {
 		"cp-1:" + adminConf, "cp-1:/etc/kubernetes/controller-manager.conf", "cp-1:" + kubeletConf, "cp-1:" + schedulerConf,
 		"cp-2:" + adminConf, "cp-2:/etc/kubernetes/controller-manager.conf", "cp-2:" + kubeletConf, "cp-2:" + schedulerConf, "w-1:" + kubeletConf,
 	})
-	fixture.Equal(t, "w-1's inventory", len(w.state.Inventory["w-1"]), 3)
+	fixture.Equal(t, "w-1's inventory", len(w.state.Listed()["w-1"]), 3)
+	for i := range rollout.MostListed {
+		w.state.Inventory[fmt.Sprint("more-", i)] = w.state.Inventory["w-1"]
+	}
+	fixture.Equal(t, "what a large cluster lists of w-1", len(w.state.Listed()["w-1"]), 0)
+	fixture.Equal(t, "what it lists of cp-1", len(w.state.Listed()["cp-1"]), len(w.state.Inventory["cp-1"]))
 }
 
 func changedKeys(before, after map[string]string) (paths []string) {

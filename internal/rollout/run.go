@@ -60,7 +60,7 @@ func (r Rollout) start(env Env, previewing bool) (*run, error) {
 		return nil, err
 	}
 	run := &run{goal: g, env: env, clock: poll.Clock{Now: env.Now, Pause: env.Sleep}, previewing: previewing, id: rand.Text(), state: r.Prior, warned: map[string][]string{}}
-	run.state.Nodes, run.state.Inventory = map[string]Delivery{}, map[string][]Certificate{}
+	run.state.Nodes, run.state.Inventory = map[string]Delivery{}, Inventory{}
 	maps.Copy(run.state.Nodes, r.Prior.Nodes)
 	maps.Copy(run.state.Inventory, r.Prior.Inventory)
 	run.madeTokenKeys, run.seenKeys = map[int64]pki.Key{}, map[string]string{}

@@ -34,7 +34,7 @@ type State struct {
 	// TokenKeys are the public halves of the service-account keys in PEM, where the nodes make their keys.
 	TokenKeys string `json:"token_keys,omitempty"`
 	// Inventory has those nodes' certificates. The caller stores it, and an idle plan does not need it.
-	Inventory map[string][]Certificate `json:"-"`
+	Inventory Inventory `json:"-"`
 }
 
 // Delivery is what a node last received.
