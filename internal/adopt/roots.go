@@ -50,6 +50,9 @@ func (a *adoption) fetchKey(ctx context.Context, name profile.CAName, trust pki.
 			continue
 		}
 		text, err := a.Shell(n.Host)(ctx, node.SecretScript(place.Key.Path))
+		if err == nil {
+			text, err = node.ParseSecret(text)
+		}
 		if err != nil {
 			return nil, pki.Key{}, fmt.Errorf("reading %s on %s: %w", place.Key.Path, n.Host, err)
 		}

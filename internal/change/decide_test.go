@@ -297,7 +297,7 @@ func TestANodeMustProveWhatWorkedBefore(t *testing.T) {
 	d = change.Decide(w, s)
 	fixture.Equal(t, "whether a kubelet that was cut off can roll it back", slices.Contains(proofs(d), "kubelet: it has not reached the API"), false)
 	fixture.Equal(t, "whether the rollout has to look again", d.Unproven, true)
-	fixture.Equal(t, "the faults", change.Faults(layout.ControlPlane, s), []string{"kubelet: it has not reached the API (it answers with an error)"})
+	fixture.Equal(t, "the faults", change.Faults(layout.ControlPlane, s), []string{"kubelet: it has not reached the API (it gives an error or a wrong answer)"})
 }
 
 func TestANewEndpointIsServedAndProvedBeforeAKubeconfigLeadsToIt(t *testing.T) {

@@ -93,7 +93,7 @@ func (s *State) Passes(c Check) bool {
 func (s *State) Explain(c Check) string {
 	outcome := s.Outcomes[c.ID()]
 	return cmp.Or(map[int]string{
-		6: "the name does not resolve", 7: "the connection is refused, or there is no route", 22: "its answer is not the right one", 28: "nothing answers in time",
+		6: "the name does not resolve", 7: "the connection is refused, or there is no route", 22: "it gives an error or a wrong answer", 28: "nothing answers in time",
 		35: "the TLS handshake fails", 60: "its certificate does not verify", OtherKey: "what answers shows another certificate",
 	}[outcome], fmt.Sprintf("curl ends with status %d", outcome))
 }
