@@ -17,8 +17,8 @@ func TestDemo(t *testing.T) {
 	t.Log(story.String())
 	fixture.OK(t, err)
 	fixture.Says(t, story.String(),
-		"get nodes --output=name node/cp-1",
-		"not localhost", `["cp-1/apiserver"] must be replaced`, "SANs changed: + localhost", "1 added, 1 changed, 1 destroyed", "get --raw=/readyz ok",
+		"stand in", "get nodes --output=name node/cp-1", "has made 9 key files, and the state holds none",
+		"not localhost", "apiserver: SANs changed: + localhost", "0 added, 1 changed, 0 destroyed", "get --raw=/readyz ok",
 		"with 7 days left", "validity changed: 7d to 365d", "with 365 days left",
 		"is a leaf", "cluster/0 would get another key")
 	fixture.Equal(t, "files left behind", len(fixture.Must(os.ReadDir(scratch))), 0)

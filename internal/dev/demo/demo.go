@@ -1,9 +1,10 @@
-// Package demo boots a real control plane from what the provider issues, changes it with
-// `terraform apply`, and has a plan refuse a wrong CA. `make demo` shows it, and an end-to-end
-// test runs it. This file has the story, and stage.go its tools.
+// Package demo has one `terraform apply` form a real control plane whose node makes its own keys, changes it
+// with further applies, and has a plan refuse a wrong CA. `make demo` shows it, and an end-to-end test runs it.
+// This file has the story, stage.go its tools, and kubeadm.go what stands in for the programs that need root.
 package demo
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/install"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/tfrun"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/toolbox"
+	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 	"github.com/k8spki/terraform-provider-k8spki/internal/renewal"
 )
@@ -29,7 +31,7 @@ var components = []string{controlplane.Etcd, controlplane.APIServer, controlplan
 
 // Run tells the story on out. It leaves no process and no file behind.
 func Run(ctx context.Context, out io.Writer) error {
-	if _, err := toolbox.Require(append([]string{"terraform", "kubectl", "curl"}, components...)...); err != nil {
+	if _, err := toolbox.Require(append([]string{"terraform", "kubectl", "curl", "openssl"}, components...)...); err != nil {
 		return err
 	}
 	dir, err := os.MkdirTemp("", "k8spki-demo-")
@@ -47,8 +49,9 @@ func Run(ctx context.Context, out io.Writer) error {
 		title string
 		run   func(context.Context) error
 	}{
-		{"Build the provider, and make a cluster's PKI", s.makePKI},
-		{"Boot a control plane from its user-data, on loopback", s.boot},
+		{"Build the provider", s.prepare},
+		{"Form a cluster in one apply, with keys_on_nodes", s.form},
+		{"Look for the node's keys in the state", s.searchState},
 		{"Give the running API a new name", s.addName},
 		{"Renew every certificate", s.renew},
 		{"Try a wrong CA", s.tryWrongCAs},
@@ -62,7 +65,7 @@ func Run(ctx context.Context, out io.Writer) error {
 	return nil
 }
 
-func (s *stage) makePKI(ctx context.Context) (err error) {
+func (s *stage) prepare(ctx context.Context) (err error) {
 	mirror := filepath.Join(s.dir, "mirror")
 	if err := (install.Build{Source: checkout.Path(), Version: "0.0.1", Platform: install.Platform}).Into(ctx, mirror); err != nil {
 		return err
@@ -73,61 +76,47 @@ func (s *stage) makePKI(ctx context.Context) (err error) {
 	if s.workspace, err = tfrun.New(tfrun.Terraform, filepath.Join(s.dir, "terraform"), mirror); err != nil {
 		return err
 	}
-	s.inputs = map[string]string{"init_node": `"cp-1"`, "validity_period": `"7d"`}
-	if err := s.configure(); err != nil {
+	s.node = &controlplane.Node{Name: "cp-1", Address: "127.0.0.1", Root: filepath.Join(s.dir, "cp-1")}
+	s.inputs = map[string]string{"validity_period": `"7d"`}
+	if err := errors.Join(os.Mkdir(s.node.Root, 0o700), s.workspace.Write("node.sh", nodeShell), s.workspace.Write("kubeadm.sh", kubeadmScript), s.configure()); err != nil {
 		return err
 	}
-	if _, err := s.workspace.Run(ctx, "init"); err != nil {
-		return err
-	}
-	return s.apply(ctx)
-}
-
-func (s *stage) boot(ctx context.Context) (err error) {
-	node := &controlplane.Node{Name: "cp-1", Address: "127.0.0.1", Root: filepath.Join(s.dir, "cp-1"), Flags: s.outputs.Flags["cp-1"]}
-	if err := controlplane.Unpack(s.outputs.UserData["cp-1"], node.Root); err != nil {
-		return err
-	}
-	if s.cluster, err = controlplane.Start(ctx, s.port, []*controlplane.Node{node}, components...); err != nil {
-		return err
-	}
-	s.show(strings.Join(components, ", ") + " are healthy")
-	if err := errors.Join(node.GrantAdmins(ctx), s.cluster.AdmitRollout(), s.awaitLeases(ctx), registerNode(ctx, node)); err != nil {
-		return err
-	}
-	if err := s.kubectl(ctx, "get", "nodes", "--output=name"); err != nil {
-		return err
-	}
-	s.show("From here on, a k8spki_rollout takes each change to the node.")
-	s.inputs["init_node"], s.command = "null", node.Command()
-	if err := s.configure(); err != nil {
-		return err
-	}
-	_, err = s.workspace.Run(ctx, "apply", "-auto-approve")
+	_, err = s.workspace.Run(ctx, "init")
 	return err
 }
 
-// awaitLeases proves that the API takes the two controllers' kubeconfigs.
-func (s *stage) awaitLeases(ctx context.Context) error {
-	return controlplane.Poll(ctx, time.Minute, func() error {
-		holders, err := controlplane.Kubectl(ctx, s.admin(), "", "--namespace=kube-system", "get", "leases",
-			controlplane.ControllerManager, controlplane.Scheduler, "--output=jsonpath={.items[*].spec.holderIdentity}")
-		if err == nil && len(strings.Fields(holders)) != 2 {
-			err = fmt.Errorf("the controllers' leases are held by %q", holders)
-		}
-		return err
-	})
-}
-
-// registerNode stands in for the kubelet, whose identity is good for its own Node and no other.
-func registerNode(ctx context.Context, node *controlplane.Node) error {
-	register := func(name string) error {
-		_, err := controlplane.Kubectl(ctx, node.Path(node.Flags["kubelet"]["kubeconfig"]),
-			`{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "`+name+`"}}`, "create", "--filename=-")
+func (s *stage) form(ctx context.Context) error {
+	s.show(standIns)
+	applied, founded := make(chan struct{}), make(chan error)
+	go func() { founded <- s.actAsKubeadm(ctx, applied) }()
+	err := s.apply(ctx)
+	close(applied)
+	if err := errors.Join(<-founded, err); err != nil {
 		return err
 	}
-	_, err := refusal(register("another"), "is not allowed to modify node")
-	return errors.Join(err, register(node.Name))
+	s.show(strings.Join(components, ", ") + " are healthy")
+	return s.kubectl(ctx, "get", "nodes", "--output=name")
+}
+
+func (s *stage) searchState(context.Context) error {
+	state, err := os.ReadFile(filepath.Join(s.workspace.Dir, "terraform.tfstate"))
+	if err != nil {
+		return err
+	}
+	count := 0
+	for _, file := range layout.Kubeadm().Files() {
+		text, _ := os.ReadFile(s.node.Path(file.Path)) // the node need not have every file
+		if !bytes.Contains(text, []byte("PRIVATE KEY")) {
+			continue
+		}
+		// The first line of a key's body is enough to tell it.
+		if count++; bytes.Contains(state, bytes.Split(text, []byte("\n"))[1]) {
+			return fmt.Errorf("the state holds %s", file.Path)
+		}
+	}
+	s.show(fmt.Sprintf("The node has made %d key files, and the state holds none of them.", count))
+	s.show("The state does hold the CA keys and an administrator's kubeconfig. With ca_key_uris it would hold no secret.")
+	return nil
 }
 
 func (s *stage) addName(ctx context.Context) error {
@@ -140,7 +129,7 @@ func (s *stage) addName(ctx context.Context) error {
 	if err := s.edit("extra_sans", `["`+newName+`"]`); err != nil {
 		return err
 	}
-	if err := s.apply(ctx, "must be replaced", "SANs changed"); err != nil {
+	if err := s.apply(ctx, "SANs changed"); err != nil {
 		return err
 	}
 	return s.kubectl(ctx, ask...)

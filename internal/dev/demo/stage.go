@@ -20,33 +20,28 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/tfrun"
 )
 
-const moduleBlock = `
+const configuration = `
 module "cluster" {
   source         = %q
   cluster_name   = "demo"
   endpoint       = "127.0.0.1:%[2]d"
   api_port       = %[2]d
+  init_node      = "cp-1"
+  keys_on_nodes  = true
   control_planes = { cp-1 = { addresses = ["127.0.0.1"] } }
 %[3]s}
 
-output "cluster" {
-  value     = module.cluster
+resource "k8spki_rollout" "this" {
+  cluster   = module.cluster.rollout
+  bootstrap = true
+  command   = %[4]s
+}
+
+output "admin_kubeconfig" {
+  value     = module.cluster.admin_kubeconfig
   sensitive = true
 }
 `
-
-const rolloutBlock = `
-resource "k8spki_rollout" "this" {
-  cluster = module.cluster.rollout
-  command = %s
-}
-`
-
-type outputs struct {
-	UserData map[string]string             `json:"user_data_base64"`
-	Flags    map[string]controlplane.Flags `json:"flags"`
-	Admin    string                        `json:"admin_kubeconfig"`
-}
 
 // stage is the configuration and the cluster that the story plays on.
 type stage struct {
@@ -54,10 +49,9 @@ type stage struct {
 	dir       string
 	port      int
 	workspace *tfrun.Workspace
-	// inputs are the module's further ones, as HCL, and command is the rollout's once there is one.
+	// inputs are the module's further ones, as HCL.
 	inputs  map[string]string
-	command []string
-	outputs outputs
+	node    *controlplane.Node
 	cluster *controlplane.Cluster
 }
 
@@ -72,15 +66,11 @@ func (s *stage) configure() error {
 	for _, name := range slices.Sorted(maps.Keys(s.inputs)) {
 		fmt.Fprintf(&inputs, "  %s = %s\n", name, s.inputs[name])
 	}
-	text := tfrun.Requirements + fmt.Sprintf(moduleBlock, checkout.Module(), s.port, &inputs)
-	if s.command != nil {
-		command, err := json.Marshal(s.command)
-		if err != nil {
-			return err
-		}
-		text += fmt.Sprintf(rolloutBlock, command)
+	command, err := json.Marshal(append(s.node.Command(), "node.sh"))
+	if err != nil {
+		return err
 	}
-	return s.workspace.Write("main.tf", text)
+	return s.workspace.Write("main.tf", tfrun.Requirements+fmt.Sprintf(configuration, checkout.Module(), s.port, &inputs, command))
 }
 
 // edit sets one of the module's inputs.
@@ -105,10 +95,11 @@ func (s *stage) apply(ctx context.Context, marks ...string) error {
 		}
 		s.show(lines[at])
 	}
-	if s.outputs, err = tfrun.Output[outputs](s.workspace, "cluster"); err != nil {
+	admin, err := tfrun.Output[string](s.workspace, "admin_kubeconfig")
+	if err != nil {
 		return err
 	}
-	return s.workspace.Write("admin.conf", s.outputs.Admin)
+	return s.workspace.Write("admin.conf", admin)
 }
 
 func (s *stage) admin() string { return filepath.Join(s.workspace.Dir, "admin.conf") }
@@ -121,7 +112,7 @@ func (s *stage) kubectl(ctx context.Context, args ...string) error {
 }
 
 func (s *stage) readPKI(name string) ([]byte, error) {
-	return os.ReadFile(s.cluster.Nodes[0].Path("/etc/kubernetes/pki/" + name))
+	return os.ReadFile(s.node.Path("/etc/kubernetes/pki/" + name))
 }
 
 // copyPair puts a certificate of the node's, and its key, beside the configuration.

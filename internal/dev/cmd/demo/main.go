@@ -1,4 +1,4 @@
-// Command demo boots a real control plane from what the provider issues.
+// Command demo forms a real control plane with one apply, and then changes it.
 package main
 
 import (
