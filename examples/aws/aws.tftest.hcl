@@ -22,6 +22,9 @@ mock_provider "aws" {
 # There are no nodes to reach.
 override_resource {
   target = k8spki_rollout.this
+  values = {
+    oidc = { issuer = "", discovery_path = "", jwks_path = "", discovery = "the discovery document", jwks = "the keys" }
+  }
 }
 
 variables {
@@ -37,11 +40,13 @@ variables {
 
 run "first_boot" {
   assert {
-    condition = alltrue([
-      for name in keys(var.control_planes) :
-      contains(provider::k8spki::parse_certificate(module.cluster.files[name]["/etc/kubernetes/pki/apiserver.crt"]).dns_names, aws_lb.api.dns_name)
-    ])
-    error_message = "An API server's certificate lacks the load balancer's name."
+    condition     = module.cluster.rollout.endpoint == "${aws_lb.api.dns_name}:6443"
+    error_message = "The rollout must issue the API servers' certificates for the load balancer's name."
+  }
+
+  assert {
+    condition     = keys(module.cluster.files) == ["general"]
+    error_message = "Only the pool may have files in its user-data."
   }
 
   assert {
@@ -50,14 +55,8 @@ run "first_boot" {
   }
 
   assert {
-    condition     = jsondecode(aws_s3_object.oidc["discovery"].content).jwks_uri == "https://${aws_s3_bucket.oidc.bucket_regional_domain_name}/${aws_s3_object.oidc["jwks"].key}"
-    error_message = "The discovery document must lead to the keys in the bucket."
-  }
-}
-
-run "with_the_pool" {
-  variables {
-    cluster_exists = true
+    condition     = aws_s3_object.oidc["jwks"].content == "the keys"
+    error_message = "The bucket must hold the keys that the rollout found on the nodes."
   }
 
   assert {

@@ -3,11 +3,12 @@ module "cluster" {
   cluster_name    = "prod"
   platform        = "aws"
   endpoint        = aws_lb.api.dns_name # not known until apply
-  init_node       = var.cluster_exists ? null : keys(var.control_planes)[0]
+  init_node       = keys(var.control_planes)[0]
+  keys_on_nodes   = true
   deliver_ca_keys = true # for the pool
   pod_cidrs       = ["10.244.0.0/16"]
 
-  service_account_issuer = "https://${aws_s3_bucket.oidc.bucket_regional_domain_name}"
+  service_account_issuer = local.issuer
 
   control_planes = { for name, node in var.control_planes : name => { addresses = [node.address] } }
 
@@ -16,7 +17,7 @@ module "cluster" {
   }
 }
 
-# No user-data: the rollout brings the files, so no CA key reaches the metadata service.
+# No user-data: each node makes its own keys, and the rollout brings the rest.
 resource "aws_instance" "control_plane" {
   for_each = var.control_planes
 

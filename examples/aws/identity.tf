@@ -1,3 +1,9 @@
+# The rollout's oidc is unknown in a plan that may change the keys. So what must not be replaced then is written out.
+locals {
+  issuer     = "https://${aws_s3_bucket.oidc.bucket_regional_domain_name}"
+  oidc_paths = { discovery = ".well-known/openid-configuration", jwks = "openid/v1/jwks" }
+}
+
 # Anyone may read this bucket. It holds only public keys.
 resource "aws_s3_bucket" "oidc" {
   bucket_prefix = "prod-oidc-"
@@ -20,16 +26,16 @@ resource "aws_s3_bucket_policy" "oidc" {
 }
 
 resource "aws_s3_object" "oidc" {
-  for_each = toset(["discovery", "jwks"])
+  for_each = local.oidc_paths
 
   bucket       = aws_s3_bucket_policy.oidc.bucket
-  key          = module.cluster.oidc["${each.key}_path"]
-  content      = module.cluster.oidc[each.key]
+  key          = each.value
+  content      = k8spki_rollout.this.oidc[each.key]
   content_type = "application/json"
 }
 
 resource "aws_iam_openid_connect_provider" "cluster" {
-  url            = module.cluster.oidc.issuer
+  url            = local.issuer
   client_id_list = ["sts.amazonaws.com"]
 
   depends_on = [aws_s3_object.oidc]

@@ -1,11 +1,5 @@
-variable "cluster_exists" {
-  description = "Set to true, and apply again, once the first apply has formed the cluster."
-  type        = bool
-  default     = false
-}
-
 variable "ami" {
-  description = "An Ubuntu image with the SSM agent, containerd, the kubelet and kubeadm 1.31 or later."
+  description = "An Ubuntu image with the SSM agent, openssl, containerd, the kubelet and kubeadm 1.31 or later."
   type        = string
 }
 

@@ -6,7 +6,7 @@ terraform {
 }
 
 variable "image" {
-  description = "A snapshot with cloud-init, containerd, the kubelet and kubeadm 1.31 or later."
+  description = "A snapshot with cloud-init, openssl, containerd, the kubelet and kubeadm 1.31 or later."
   type        = string
 }
 
@@ -84,8 +84,9 @@ resource "hcloud_firewall" "nodes" {
   }
 }
 
+# No user-data: each node makes its own keys, and the rollout brings the rest.
 resource "hcloud_server" "node" {
-  for_each = local.nodes
+  for_each = merge(local.control_planes, local.workers)
 
   name         = each.key
   image        = var.image
@@ -93,17 +94,16 @@ resource "hcloud_server" "node" {
   location     = "fsn1"
   firewall_ids = [hcloud_firewall.nodes.id]
   ssh_keys     = [hcloud_ssh_key.terraform.id]
-  user_data    = module.cluster.user_data[each.key]
   depends_on   = [hcloud_network_subnet.nodes]
 
   network {
     network_id = hcloud_network.prod.id
-    ip         = each.value.addresses[0]
+    ip         = each.value
     alias_ips  = []
   }
 
   lifecycle {
-    # Each of these would replace every server at once. The rollout delivers what changes in user-data.
-    ignore_changes = [user_data, image, ssh_keys]
+    # A change of either would replace every server at once.
+    ignore_changes = [image, ssh_keys]
   }
 }

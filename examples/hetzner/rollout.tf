@@ -4,11 +4,12 @@ variable "ssh_key" {
   ephemeral   = true
 }
 
-# On the first apply it waits until the servers have booted and joined.
+# It waits for new servers to boot, and then forms the cluster or has them join.
 resource "k8spki_rollout" "this" {
   cluster   = module.cluster.rollout
   addresses = { for name, server in local.servers : name => server.ipv4_address }
   triggers  = { for name, server in local.servers : name => server.id }
+  bootstrap = true
   ssh       = { private_key_pem = var.ssh_key, accept_new_host_keys = true }
 
   # Nodes join through the load balancer.
