@@ -101,6 +101,7 @@ func TestEverySnippetIsAnExampleOrAValidCommand(t *testing.T) {
 			case s.language == "yaml" && strings.Contains(text("examples/*/*.yaml"), s.text):
 			case s.language == "text" && strings.HasPrefix(page, "docs/functions/"): // a generated signature
 			case s.language == "hcl" && page == "docs/guides/key-stores.md": // package storetest gives these policies to Vault
+			case s.language == "text" && page == "docs/guides/concepts.md": // a drawing
 			case s.language == "text" && page == "docs/guides/rollout.md":
 				if printed := rolloutSamples(); !strings.Contains(printed, s.text) {
 					t.Errorf("%s shows:\n%s\nwant a part of:\n%s", page, s.text, printed)

@@ -24,7 +24,9 @@ type newcomer struct {
 	url, clone, home string
 	// module is the module's source, as the README or the guide to installing has them write it.
 	module string
-	env    []string
+	// command is the program k8spki.
+	command string
+	env     []string
 }
 
 // arrive commits the working tree to a scratch repository, and clones that by its URL.
@@ -32,7 +34,7 @@ func arrive(t *testing.T) newcomer {
 	t.Helper()
 	dir := t.TempDir()
 	n := newcomer{url: "file://" + dir + "/origin.git", clone: dir + "/clone", home: t.TempDir()}
-	n.module = n.clone + "/examples/modules/cluster"
+	n.module, n.command = n.clone+"/examples/modules/cluster", n.home+"/.local/bin/k8spki"
 	// Go keeps its settings and its caches, which spares the downloads.
 	for _, name := range []string{"GOENV", "GOCACHE", "GOMODCACHE", "GOPATH"} {
 		n.env = append(n.env, name+"="+strings.TrimSpace(shell(t, dir, nil, "go env "+name)))
@@ -97,7 +99,7 @@ func TestTheProviderHoldsNothingOfTheCommand(t *testing.T) {
 // downloads is someone who has only a release's archive, and installs it as the guide says.
 func downloads(t *testing.T, archive string) newcomer {
 	t.Helper()
-	n := newcomer{home: t.TempDir(), module: archive + "//modules/cluster"}
+	n := newcomer{home: t.TempDir(), module: archive + "//modules/cluster", command: filepath.Dir(archive) + "/unpacked/k8spki"}
 	for _, s := range snippets("docs/guides/installing.md") {
 		if s.heading == "From an archive" {
 			shell(t, filepath.Dir(archive), emptyHome(n.home), s.text)
@@ -106,7 +108,7 @@ func downloads(t *testing.T, archive string) newcomer {
 	return n
 }
 
-// releases runs goreleaser, checks the assets, and returns a copy of the archive. It
+// releases runs goreleaser, checks the assets, and returns a copy of the archive, unpacked beside it too. It
 // builds this platform alone, because each other one takes minutes to compile.
 func (n newcomer) releases(t *testing.T) string {
 	t.Helper()
@@ -127,7 +129,7 @@ func (n newcomer) releases(t *testing.T) string {
 	download := filepath.Join(t.TempDir(), stem+archive)
 	fixture.OK(t, os.WriteFile(download, asset(archive), 0o600))
 
-	unpacked := t.TempDir()
+	unpacked := filepath.Join(filepath.Dir(download), "unpacked")
 	fixture.OK(t, os.CopyFS(unpacked, fixture.Must(zip.NewReader(bytes.NewReader(asset(archive)), int64(len(asset(archive)))))))
 	fixture.Says(t, shell(t, unpacked, nil, "./k8spki --version"), "k8spki version 0.0.1")
 	return download

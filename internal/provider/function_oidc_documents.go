@@ -19,7 +19,7 @@ func oidcDocumentsFunction() function.Function {
 		name:    "oidc_documents",
 		summary: "Make the documents by which others verify pods' tokens",
 		description: "Returns the JSON documents `discovery` and `jwks`, the `discovery_path` and `jwks_path` at which to publish them below the issuer's URL, " +
-			"and that `issuer`. Only the documents are unknown while a key is. See [Workload identity](../guides/workload-identity.md).",
+			"and that `issuer`. Only the documents are unknown while a key is. See [Workload identity](../guides/integrations.md#workload-identity).",
 		parameter: function.DynamicParameter{
 			Name: "tokens", AllowUnknownValues: true,
 			MarkdownDescription: "An object with the `issuer`, an https URL, and `public_keys`, a list of PEM values such as the content of `sa.pub`. " +

@@ -1,7 +1,7 @@
 # Workload identity: the issuer of pods' tokens, and the documents by which others verify them.
 
 variable "service_account_issuer" {
-  description = "The https URL at which you publish the output `oidc`, for [workload identity](workload-identity.md). It becomes the tokens' issuer exactly as written. Tokens under the API's own name stay valid."
+  description = "The https URL at which you publish the output `oidc`, for [workload identity](integrations.md#workload-identity). It becomes the tokens' issuer exactly as written. Tokens under the API's own name stay valid."
   type        = string
   default     = null
 }

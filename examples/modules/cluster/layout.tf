@@ -1,21 +1,21 @@
 # The installer, where etcd runs, and the guard of what nodes that run cannot follow.
 
 variable "layout" {
-  description = "The installer whose paths, names, owners and default SANs the files have: `kubeadm` or [`kubespray`](kubespray.md)."
+  description = "The installer whose paths, names, owners and default SANs the files have: `kubeadm` or [`kubespray`](layouts.md#kubespray)."
   type        = string
   default     = "kubeadm"
   nullable    = false
 }
 
 variable "etcd_nodes" {
-  description = "Hosts that run [only etcd](external-etcd.md), in the form of `control_planes`. The first of `addresses` is the IP address at which a member is reached. An etcd host is no Node, so `labels` and `taints` are refused."
+  description = "Hosts that run [only etcd](layouts.md#external-etcd), in the form of `control_planes`. The first of `addresses` is the IP address at which a member is reached. An etcd host is no Node, so `labels` and `taints` are refused."
   type        = any
   default     = {}
   nullable    = false
 }
 
 variable "etcd_endpoints" {
-  description = "The URLs of [an etcd that others run](external-etcd.md#an-etcd-that-others-run), under the CA in `existing_cas.etcd`. Their number must be known at plan time."
+  description = "The URLs of [an etcd that others run](layouts.md#an-etcd-that-others-run), under the CA in `existing_cas.etcd`. Their number must be known at plan time."
   type        = list(string)
   default     = []
   nullable    = false

@@ -56,7 +56,7 @@ output "inventory" {
 }
 
 output "kubespray_vars" {
-  description = "With `layout = \"kubespray\"`: the settings that make [Kubespray](kubespray.md) leave the files alone and agree with them, for `yamlencode`. Otherwise null."
+  description = "With `layout = \"kubespray\"`: the settings that make [Kubespray](layouts.md#kubespray) leave the files alone and agree with them, for `yamlencode`. Otherwise null."
   value       = nonsensitive(local.kubeadm.kubespray_vars)
 }
 
@@ -146,6 +146,6 @@ locals {
 }
 
 output "expires_at" {
-  description = "When the first certificate or token expires, those of `existing_cas` included. With `issue_on_node` it counts [kubeadm's](cluster-module.md#when-kubeadms-certificates-expire) too. Null with `keys_on_nodes`, where the rollout has this output."
+  description = "When the first certificate or token expires, those of `existing_cas` included. With `issue_on_node` it counts [kubeadm's](user-data.md#addresses-that-are-known-only-after-boot) too. Null with `keys_on_nodes`, where the rollout has this output."
   value       = [local.expires_at, null][var.keys_on_nodes ? 1 : 0]
 }

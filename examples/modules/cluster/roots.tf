@@ -41,7 +41,7 @@ variable "ca_key_uris" {
 }
 
 variable "signing_keys" {
-  description = "CA keys in PEM that are [never stored](nothing-in-state.md), keyed as `existing_cas` is: for a CA there that has no key, or else for the module's own. Every plan and apply needs them."
+  description = "CA keys in PEM that are [never stored](key-stores.md#ephemeral-keys), keyed as `existing_cas` is: for a CA there that has no key, or else for the module's own. Every plan and apply needs them."
   type        = map(string)
   default     = {}
   nullable    = false
@@ -80,7 +80,7 @@ variable "ca_rotation" {
 }
 
 variable "allow_trust_change" {
-  description = "Let a plan give the cluster another CA key or service-account key outside a rotation, or make them on an empty state although `init_node` is null, with a warning instead of a refusal. Set it for one apply. See [Roots of trust](roots-of-trust.md)."
+  description = "Let a plan give the cluster another CA key or service-account key outside a rotation, or make them on an empty state although `init_node` is null, with a warning instead of a refusal. Set it for one apply. See [Roots of trust](rotating.md#what-guards-the-roots)."
   type        = bool
   default     = false
   nullable    = false

@@ -19,7 +19,7 @@ variable "endpoint" {
 }
 
 variable "control_planes" {
-  description = "Control-plane nodes by name. The first of `addresses` is the IP address that the node advertises; all become SANs; with `issue_on_node`, further names go into `extra_sans`. `base_config`, `extra_files` and `file_modes` add to its [user-data](user-data.md); `kubelet_extra_args`, `labels` and `taints` are [its kubelet's](cluster-module.md#a-nodes-own-settings)."
+  description = "Control-plane nodes by name. The first of `addresses` is the IP address that the node advertises; all become SANs; with `issue_on_node`, further names go into `extra_sans`. `base_config`, `extra_files` and `file_modes` add to its [user-data](user-data.md); `kubelet_extra_args`, `labels` and `taints` are [its kubelet's](cluster-module.md#the-endpoint-and-the-nodes)."
   type        = any
   nullable    = false
 }
@@ -32,7 +32,7 @@ variable "workers" {
 }
 
 variable "worker_pools" {
-  description = "[Autoscaled groups](worker-pools.md) by name. Each gets one user-data, with a bootstrap token, for any number of nodes. Needs `deliver_ca_keys`."
+  description = "[Autoscaled groups](cluster-module.md#worker-pools) by name. Each gets one user-data, with a bootstrap token, for any number of nodes. Needs `deliver_ca_keys`."
   type        = any
   default     = {}
   nullable    = false
@@ -58,7 +58,7 @@ variable "issue_on_node" {
 }
 
 variable "files_revision" {
-  description = "Moves the nodes' kubeadm files to this [revision](upgrading.md#the-nodes-kubeadm-files), which changes every node's user-data. Left unset, a cluster keeps the revision that it has, and a new one gets the latest."
+  description = "Moves the nodes' kubeadm files to this [revision](installing.md#the-nodes-kubeadm-files), which changes every node's user-data. Left unset, a cluster keeps the revision that it has, and a new one gets the latest."
   type        = number
   default     = null
 
@@ -163,7 +163,7 @@ variable "node_registration" {
 }
 
 variable "kubelet_configuration" {
-  description = "More fields for the `KubeletConfiguration` that `kubeadm init` publishes for [every kubelet](cluster-module.md#kubelets-and-kube-proxy), such as `maxPods`."
+  description = "More fields for the `KubeletConfiguration` that `kubeadm init` publishes for [every kubelet](cluster-module.md#kubeadms-settings), such as `maxPods`."
   type        = any
   default     = {}
   nullable    = false
