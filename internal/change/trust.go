@@ -16,7 +16,7 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/token"
 )
 
-const byForce = "or run its renewal script with K8SPKI_FORCE=1"
+const byForce = "or, without keys_on_nodes, run its renewal script with K8SPKI_FORCE=1"
 
 // KeyID identifies a CA's key, or a service-account key as a token's header does.
 func KeyID(key crypto.PublicKey) string {

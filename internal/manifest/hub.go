@@ -69,7 +69,7 @@ func HubRegistration(d Destination, given Member) (Result, error) {
 	}
 	if config.Chain != nil && profile.IsAdmin(config.Chain[0]) {
 		result.Warnings = append(result.Warnings, fmt.Sprintf(
-			"the kubeconfig holds the administrator's certificate %s, which gives the hub all of that person's rights and cannot be revoked; use a k8spki_kubeconfig with the service_account identity",
+			"the kubeconfig holds the administrator's certificate %s, which gives the hub all of that person's rights; use a k8spki_kubeconfig with the service_account identity",
 			pki.Name(config.Chain[0])))
 	}
 	if proxy, err := url.Parse(config.ProxyURL); err == nil && proxy.User != nil && result.Objects != nil {

@@ -15,8 +15,8 @@ type guardModel struct {
 
 func guardAttributes() attributes {
 	return attributes{
-		"enforce": schema.BoolAttribute{Optional: true, MarkdownDescription: "Default `true`: an objection is an error. With `false` it is left in `objection`, " +
-			"for a `postcondition` that requires that to be null. Unlike an error, a postcondition does not stand in the way of `terraform destroy`."},
+		"enforce": schema.BoolAttribute{Optional: true, MarkdownDescription: "Default `true`: a refused change is an error. With `false` the reason goes into `objection` instead, " +
+			"for a `postcondition` to check. Unlike an error, a postcondition does not stand in the way of `terraform destroy`."},
 		"objection": output("With `enforce = false`, why the plan must not be applied. Otherwise null."),
 	}
 }

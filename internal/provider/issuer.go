@@ -17,8 +17,8 @@ func issuerAttribute(description string, stored bool) schema.SingleNestedAttribu
 			"cert_pem":        required("The CA's certificate. Its parents and cross-signed copies may follow it; all of them are checked."),
 			"private_key_pem": signingKey("The CA's key. It is checked against the certificate and used to sign, and never stored.", stored),
 			keyURIArgument:    argument("In place of `private_key_pem`: the CA's key in a key store (" + keyURIForms + "), or an issuer of Vault's PKI engine (`vaultpki://`)."),
-			"profile": argument("Do not set this. A leaf or a kubeconfig given in a CA's place brings its own along, " +
-				"which stops the plan even before that certificate exists."),
+			"profile": argument("Do not set this. It catches a leaf or a kubeconfig that is given in a CA's place, " +
+				"even before that certificate exists."),
 		}),
 	}
 }

@@ -17,7 +17,7 @@ type keyPair struct {
 
 func algorithmAttribute(choices []pki.Algorithm, usual pki.Algorithm) attributes {
 	return attributes{"key_algorithm": argument(fmt.Sprintf(
-		"One of %s, in any letter case. Default `%s`. Another algorithm means a new key; left unset, it has no opinion on a key that exists.", codeList(choices), usual))}
+		"One of %s, in any letter case. Default `%s`. Another algorithm means a new key; removing the argument keeps the key.", codeList(choices), usual))}
 }
 
 func keyPairAttributes() attributes {

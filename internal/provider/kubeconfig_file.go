@@ -29,7 +29,7 @@ func kubeconfigAttributes(stored bool) attributes {
 			". `bootstrap-kubelet` goes with `token`. Beside `client_certificate`, the certificate is checked against it."),
 		"node_name": argument("For profile `kubelet`: the node's name, in lower case."),
 		"user":      argument("Identity: a certificate for this user name."),
-		"groups":    listArgument("The groups of `user`. A certificate cannot be revoked, so `system:masters` draws a warning."),
+		"groups":    listArgument("The groups of `user`. `system:masters` draws a warning, because its members cannot be revoked."),
 		"token": schema.StringAttribute{
 			Optional: true, Computed: true, Sensitive: true,
 			MarkdownDescription: "Identity: a bearer token, passed through. With `service_account`, the token that was minted.",

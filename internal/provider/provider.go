@@ -53,8 +53,8 @@ func (p *k8spki) Metadata(_ context.Context, _ provider.MetadataRequest, resp *p
 }
 
 func (*k8spki) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
-	resp.Schema = settingsSchema("Owns a Kubernetes cluster's PKI: CAs, component certificates, kubeconfigs, " +
-		"and the bundle that carries them into user-data or Secrets. It needs no settings: those below are for CA keys in a key store. " +
+	resp.Schema = settingsSchema("Issues a Kubernetes cluster's CAs, certificates and kubeconfigs, " +
+		"and renews and rotates them on the running nodes. It needs no settings: those below are for CA keys in a key store. " +
 		"Only a `key_uri` and `k8spki_rollout` use the network.")
 }
 

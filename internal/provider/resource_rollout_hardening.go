@@ -33,11 +33,11 @@ func revocationDeclaration() schema.Attribute {
 
 func encryptionDeclaration() schema.Attribute {
 	return schema.SingleNestedAttribute{
-		Optional: true, MarkdownDescription: "[Encrypts Secrets in etcd](../guides/hardening.md#encrypt-secrets). Another key rotates, and removing the argument decrypts, each in one apply. The state keeps only a digest of it.",
+		Optional: true, MarkdownDescription: "[Encrypts Secrets in etcd](../guides/hardening.md#encrypt-secrets). Another key rotates, and removing the argument decrypts, each in one apply. The state keeps only a digest of the key.",
 		Attributes: attributes{
-			"key":       schema.StringAttribute{Required: true, WriteOnly: true, Sensitive: true, MarkdownDescription: "32 random bytes in base64."},
+			"key":       schema.StringAttribute{Required: true, WriteOnly: true, Sensitive: true, MarkdownDescription: "32 random bytes in base64. Give an ephemeral value, or a saved plan will hold it."},
 			"provider":  argument("`secretbox` (default) or `aescbc`."),
-			"resources": listArgument("Plurals with their groups, such as `configmaps` or `widgets.example.com`. Default `[\"secrets\"]`."),
+			"resources": listArgument("What to encrypt: plurals with their groups, such as `configmaps` or `widgets.example.com`, and no wildcards. Default `[\"secrets\"]`."),
 			"retain":    schema.Int64Attribute{Optional: true, MarkdownDescription: "How many earlier keys stay on the control planes, to read old snapshots. Default: all."},
 		},
 	}

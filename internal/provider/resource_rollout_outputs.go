@@ -24,7 +24,7 @@ func rolloutOutputs() attributes {
 			Computed: true, MarkdownDescription: "What each node and pool member has received. Null with the module's `keys_on_nodes`.",
 			NestedObject: schema.NestedAttributeObject{Attributes: deliveryAttributes()},
 		},
-		"finished_at": output("When a rollout last ran to its end (RFC 3339)."),
+		"finished_at": output("When a rollout last succeeded (RFC 3339)."),
 		"inventory": schema.MapAttribute{
 			ElementType: types.ListType{ElemType: inventoryItem().Type()}, Computed: true, Sensitive: true,
 			MarkdownDescription: onNodes + "by node, the `path`, `subject`, `issuer`, `names` and `expiry` of each certificate. " +
@@ -32,10 +32,10 @@ func rolloutOutputs() attributes {
 				"It holds no secret, and is sensitive only to keep hundreds of lines out of each renewal's plan; pass it through `nonsensitive`.",
 		},
 		"expires_at":    output(onNodes + "when the first certificate or token expires (RFC 3339)."),
-		"next_renew_at": output(onNodes + "when the first comes due (RFC 3339). A plan after that renews it."),
+		"next_renew_at": output(onNodes + "when the first certificate or token comes due (RFC 3339). A plan after that renews it."),
 		"oidc": schema.ObjectAttribute{
 			AttributeTypes: oidcTypes(), Computed: true,
-			MarkdownDescription: "With the module's `keys_on_nodes` and `service_account_issuer`, and otherwise null: the same as the module's `oidc` in any other mode.",
+			MarkdownDescription: "With the module's `keys_on_nodes` and `service_account_issuer`, and otherwise null: the documents to publish for [workload identity](../guides/integrations.md#workload-identity), in the form of the module's `oidc`.",
 		},
 	}
 }

@@ -8,7 +8,7 @@ import (
 func rolloutSchema() schema.Schema {
 	return schema.Schema{
 		Version: 1,
-		MarkdownDescription: "Brings running nodes to what the cluster module says, and finishes each change inside the cluster. With it a renewal, a new API name " +
+		MarkdownDescription: "Takes each change from the cluster module to the running nodes. With it a renewal, a new API name " +
 			"and each phase of a rotation are one apply. It looks at the nodes before it acts, touches only those whose files changed, and destroying it touches none. " +
 			"See the [rollout guide](../guides/rollout.md).",
 		Attributes: merge(rolloutOutputs(), hardeningAttributes(), attributes{
@@ -24,9 +24,9 @@ func rolloutSchema() schema.Schema {
 			"ssh": sshAttribute(),
 			"command": listArgument("In place of `ssh`: a program and its arguments, which run their standard input with `sh`, as root, on a node. " +
 				"The program gets `K8SPKI_NODE` and `K8SPKI_ADDRESS` in its environment."),
-			"bootstrap": flag("Default `false`. With `true`, a node that has not joined gets its files and, unless a playbook is to join it, runs `kubeadm.sh`."),
+			"bootstrap": flag("Default `false`. With `true`, the rollout gives a node that has not joined its files, and runs kubeadm there. With Kubespray it only delivers the files."),
 			"triggers":  mapArgument("By node or pool: any text, such as the VM's id. A change says that the machine is a new one: it gets its files again, and its pinned host key is forgotten."),
-			"workloads": argument("In a rotation, what happens to pods that hold the old trust or an old token: `restart` (default; only where that loses nothing), " +
+			"workloads": argument("In a rotation, what happens to pods that hold the old CA or an old token: `restart` (default; only where that loses nothing), " +
 				"`wait` (the next phase is refused while they remain) or `ignore`."),
 			"accept":       listArgument("The ids of [refusals](../guides/rollout.md#refusals) to overrule, such as `name:old.example.com`. `*` matches any text after the colon."),
 			"max_parallel": schema.Int64Attribute{Optional: true, MarkdownDescription: "How many workers are renewed at a time. Default 10."},
@@ -35,7 +35,7 @@ func rolloutSchema() schema.Schema {
 				"A node that cannot be reached is a warning."),
 			"signing_keys": schema.MapAttribute{
 				ElementType: types.StringType, Optional: true, WriteOnly: true, Sensitive: true,
-				MarkdownDescription: "With the module's `keys_on_nodes`: the same as its `signing_keys`, which are ephemeral and so cannot travel in its output. They are never stored.",
+				MarkdownDescription: "With `keys_on_nodes`, give this the same value as the module's `signing_keys`. An ephemeral value cannot travel in the module's output. It is never stored.",
 			},
 		}),
 	}
@@ -47,8 +47,8 @@ func flag(description string) schema.BoolAttribute {
 
 func deliveryAttributes() attributes {
 	return attributes{
-		"fingerprint":  output("That of its files, as in the module's `fingerprints`."),
-		"delivered_at": output("When it was found to have them (RFC 3339)."),
+		"fingerprint":  output("A hash of the node's files, as in the module's `fingerprints`."),
+		"delivered_at": output("When the node was found to have those files (RFC 3339)."),
 	}
 }
 
@@ -99,7 +99,7 @@ func clusterAttributes() attributes {
 			"parts":   named("For a control plane or an etcd host, by profile: a digest of that credential, from which the plan tells what changes."),
 			"names": schema.MapAttribute{
 				ElementType: types.ListType{ElemType: types.StringType}, Optional: true, WriteOnly: true,
-				MarkdownDescription: "For the same, by profile: the SANs of that certificate, by which the plan refuses to drop one.",
+				MarkdownDescription: "For a control plane or an etcd host, by profile: that certificate's SANs, so that the plan can refuse to drop one.",
 			},
 		}),
 		"pools": bundles("The worker pools.", attributes{"token_data": named("The `secret_data` of its bootstrap token.")}),

@@ -28,7 +28,7 @@ func (workerCerts) Schema(_ context.Context, _ resource.SchemaRequest, resp *res
 	resp.Schema = schema.Schema{
 		Version: 1,
 		MarkdownDescription: "The credentials of many named workers in one resource, which plans far faster than two for each. Every node gets what a " +
-			"`k8spki_leaf_cert` of profile `kubelet-server` and a `k8spki_kubeconfig` of profile `kubelet` would give it, and is judged as they are. " +
+			"`k8spki_leaf_cert` of profile `kubelet-server` and a `k8spki_kubeconfig` of profile `kubelet` would give it, and is reissued for the same reasons. " +
 			"A change to one node leaves every other's values known and unchanged. The plan has one warning for each reason to reissue, which lists the nodes. " +
 			"Where the reason is a value that is not known until apply, a credential that turns out to fit is kept.",
 		Attributes: merge(algorithmAttribute(pki.Algorithms(), pki.ECDSAP256), timingAttributes(leafDefaults()), attributes{

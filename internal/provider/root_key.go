@@ -34,8 +34,8 @@ func rootKeyAttributes(choices []pki.Algorithm, usual pki.Algorithm, publicKey s
 		},
 		writeOnlyKey:     signingKey("Gives the key without storing it. It is only checked against its public half, so it never causes a change.", true),
 		"public_key_pem": output(publicKey),
-		"in_use": writeOnlyFlag("Says that nodes trust the key, as the cluster module does. Then a plan that would make another key draws an objection. " +
-			"Whoever sets it, also to `false`, takes on guarding the resource against being removed."),
+		"in_use": writeOnlyFlag("Set by the cluster module, to say that nodes trust the key. A plan that would make another key is then refused. " +
+			"With any value, the resource no longer guards itself against being removed, so its caller must."),
 		"enforce":   writeOnlyFlag(guardAttributes()["enforce"].GetMarkdownDescription()),
 		"objection": guardAttributes()["objection"],
 	})

@@ -63,7 +63,7 @@ type timing struct {
 }
 
 func timingAttributes(defaults renewal.Defaults) attributes {
-	return merge(validityAttributes(defaults, " A change of the length reissues; left unset, it has no opinion on what exists."), attributes{
+	return merge(validityAttributes(defaults, " Another length reissues; removing the argument does not."), attributes{
 		"early_renewal": argument(fmt.Sprintf("Renew when this much life is left. Default 1/%d of the life; must be shorter than the life. "+
 			"A change moves `renew_at`, and reissues only if that has passed.", defaults.Share)),
 		"auto_renew": schema.BoolAttribute{

@@ -24,7 +24,7 @@ locals {
 }
 
 output "oidc" {
-  description = "With `service_account_issuer`: the JSON documents `discovery` and `jwks`, with every key that is trusted; their `discovery_path` and `jwks_path` below that URL; and the `issuer`. Otherwise null, and so with `keys_on_nodes`, where the rollout has this output."
+  description = "The JSON documents `discovery` and `jwks`, the `discovery_path` and `jwks_path` at which to publish them, and the `issuer`. Null without `service_account_issuer`. Also null with `keys_on_nodes`, where the rollout has this output."
   value = nonsensitive(var.service_account_issuer == null || var.keys_on_nodes ? null : provider::k8spki::oidc_documents({
     issuer      = var.service_account_issuer
     public_keys = local.account_public_keys

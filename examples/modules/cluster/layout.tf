@@ -1,4 +1,4 @@
-# The installer, where etcd runs, and the guard of what nodes that run cannot follow.
+# The installer, where etcd runs, and the guard against changes that a running cluster cannot follow.
 
 variable "layout" {
   description = "The installer whose paths, names, owners and default SANs the files have: `kubeadm` or [`kubespray`](layouts.md#kubespray)."

@@ -1,7 +1,7 @@
 # With keys_on_nodes the module has no resource and no bundle for a named node. It hands its inputs to the rollout.
 
 variable "keys_on_nodes" {
-  description = "Have [each node make its own keys](keys-on-nodes.md), whose public halves a `k8spki_rollout` has the CAs sign. User-data then holds nothing of the cluster, and with the CA keys in a store the state holds no secret. It cannot be turned off."
+  description = "Have [each node make its own keys](keys-on-nodes.md). This needs a `k8spki_rollout`, which gets them signed. User-data then holds nothing of the cluster, and with the CA keys in a store the state holds no secret. It cannot be turned off."
   type        = bool
   default     = false
   nullable    = false

@@ -16,7 +16,7 @@ output "user_data_base64" {
 }
 
 output "files" {
-  description = "By node or pool: absolute path to content."
+  description = "By node or pool: its files, as absolute path to content. With `keys_on_nodes`, [only pools have this and the like outputs](keys-on-nodes.md#outputs)."
   sensitive   = true
   value = [null, merge(
     { for name, bundle in local.bundles : name => bundle.files },
@@ -30,7 +30,7 @@ output "paths" {
 }
 
 output "renew_scripts" {
-  description = "By node or pool: a script that brings a running node up to date."
+  description = "By node or pool: a script that [brings a running node up to date](renewing.md#without-a-rollout)."
   value       = [null, { for name, bundle in local.bundles : name => bundle.renew_script }][local.if_bundled]
   sensitive   = true
 }
@@ -51,7 +51,7 @@ output "flags" {
 }
 
 output "inventory" {
-  description = "By node or pool: the path, subject, issuer, names and expiry of each certificate."
+  description = "By node or pool: the path, subject, issuer, names and expiry of each certificate. With `keys_on_nodes`, the rollout has this output."
   value       = [null, { for name, bundle in local.bundles : name => nonsensitive(bundle.inventory) }][local.if_bundled]
 }
 
@@ -61,13 +61,13 @@ output "kubespray_vars" {
 }
 
 output "admin_kubeconfig" {
-  description = "An administrator's kubeconfig that is on no node. With `keys_on_nodes` it is null, unless the cluster CA's key is in the state."
+  description = "An administrator's kubeconfig. No node has a copy, so replacing it changes none. With `keys_on_nodes` it is null, unless the cluster CA's key is in the state."
   value       = k8spki_kubeconfig.admin.kubeconfig_raw
   sensitive   = true
 }
 
 output "cas" {
-  description = "By name: the `cert_pem`, and the `private_key_pem` or `key_uri`, of the CA that signs, which fit a `ca` argument, and the `trusted_ca_pem` for clients."
+  description = "The CAs `cluster`, `etcd` and `front-proxy`. Each fits a `ca` argument, with the `cert_pem` and the `private_key_pem` or `key_uri` of the generation that signs. `trusted_ca_pem` is what clients should trust: both generations during a rotation."
   sensitive   = true
   value = {
     for name, ca in local.signers : name => merge(

@@ -1,7 +1,7 @@
 # The inputs about the roots of trust: the CAs and the service-account key.
 
 variable "existing_cas" {
-  description = "CAs to use instead of new ones, keyed `cluster`, `etcd` or `front-proxy`; a whole `k8spki_ca` fits. See [Taking over](taking-over.md). Each has its `private_key_pem`, a `key_uri`, or its key in `signing_keys`. Issuers that follow a CA in `cert_pem` are presented, and not trusted. A key such as `cluster/1` gives the CA of a later generation."
+  description = "CAs to use instead of new ones, keyed `cluster`, `etcd` or `front-proxy`; a whole `k8spki_ca` fits. See [Taking over](taking-over.md). Each has its `private_key_pem`, a `key_uri`, or its key in `signing_keys`. Its issuers may follow it in `cert_pem`; nodes still trust the CA alone. The module does not renew these CAs. For a rotation, add the generation, as in `cluster/1`."
   type        = any
   default     = {}
   nullable    = false
@@ -19,7 +19,7 @@ variable "existing_cas" {
 }
 
 variable "ca_key_uris" {
-  description = "Keys in a [key store](key-stores.md) for the module's own CAs, keyed as `existing_cas` is."
+  description = "The URIs of keys in a [key store](key-stores.md), for CAs that the module makes and renews. Name them `cluster`, `etcd` and `front-proxy`; for a rotation, add the generation, as in `cluster/1`."
   type        = map(string)
   default     = {}
   nullable    = false
@@ -41,7 +41,7 @@ variable "ca_key_uris" {
 }
 
 variable "signing_keys" {
-  description = "CA keys in PEM that are [never stored](key-stores.md#ephemeral-keys), keyed as `existing_cas` is: for a CA there that has no key, or else for the module's own. Every plan and apply needs them."
+  description = "CA keys in PEM that are [never stored](key-stores.md#ephemeral-keys), named as in `ca_key_uris`. Each serves for that CA in `existing_cas`, or else for one that the module makes. Every plan and apply needs them. With `keys_on_nodes`, give them to the rollout too."
   type        = map(string)
   default     = {}
   nullable    = false
@@ -74,13 +74,13 @@ variable "service_account_public_keys" {
 }
 
 variable "ca_rotation" {
-  description = "[Rotates](rotating.md) the three CAs and the service-account key to `generation` (1, then 2, …) through the phases `trust`, `sign` and `finish`. Keep the last value in place. `keep` names the CAs whose new entries have their old keys on purpose. `new_keys_in_state` lets the module make a key whose predecessor was outside the state."
+  description = "[Rotates](rotating.md) the three CAs and the service-account key to `generation` (1, then 2, …) through the phases `trust`, `sign` and `finish`. Keep the last value in place. `keep` lists the CAs that are meant to keep their keys. `new_keys_in_state` lets the module make a CA's new key although the old one was outside the state."
   type        = any
   default     = null
 }
 
 variable "allow_trust_change" {
-  description = "Let a plan give the cluster another CA key or service-account key outside a rotation, or make them on an empty state although `init_node` is null, with a warning instead of a refusal. Set it for one apply. See [Roots of trust](rotating.md#what-guards-the-roots)."
+  description = "Only warn, instead of refusing, if a plan gives a running cluster other CA keys or another service-account key without a rotation. Set it for one apply. See [What guards the roots](rotating.md#what-guards-the-roots)."
   type        = bool
   default     = false
   nullable    = false

@@ -19,7 +19,7 @@ variable "endpoint" {
 }
 
 variable "control_planes" {
-  description = "Control-plane nodes by name. The first of `addresses` is the IP address that the node advertises; all become SANs; with `issue_on_node`, further names go into `extra_sans`. `base_config`, `extra_files` and `file_modes` add to its [user-data](user-data.md); `kubelet_extra_args`, `labels` and `taints` are [its kubelet's](cluster-module.md#the-endpoint-and-the-nodes)."
+  description = "Control-plane nodes by name. The first of `addresses` is the IP address that the node advertises, and all go into its certificates. With `issue_on_node`, put further names into `extra_sans`. `base_config`, `extra_files` and `file_modes` add to its [user-data](user-data.md#your-own-configuration). `kubelet_extra_args`, `labels` and `taints` [configure its kubelet](cluster-module.md#the-endpoint-and-the-nodes)."
   type        = any
   nullable    = false
 }
@@ -44,14 +44,14 @@ variable "init_node" {
 }
 
 variable "deliver_ca_keys" {
-  description = "Put the CA keys on the control planes, and so in their user-data. Without them every certificate is issued here, and the cluster's CSR signer is off."
+  description = "Put the CA keys on the control planes, so that the cluster can sign certificate requests, as pools need. Without `keys_on_nodes`, that puts them into user-data. If this is off, so is the cluster's signer, and Terraform renews the kubelets' certificates too."
   type        = bool
   default     = false
   nullable    = false
 }
 
 variable "issue_on_node" {
-  description = "For addresses that are known only after boot: control planes get the CAs alone, keys included, and kubeadm issues and renews the rest."
+  description = "For [addresses that are known only after boot](user-data.md#addresses-that-are-known-only-after-boot). The control planes get the CAs with their keys, and kubeadm issues and renews their other certificates. It is refused with `keys_on_nodes`."
   type        = bool
   default     = false
   nullable    = false
@@ -125,7 +125,7 @@ variable "validity_period" {
 }
 
 variable "early_renewal" {
-  description = "Renew those certificates when this much life is left. Default: a third of the life."
+  description = "Renew a certificate, other than a CA's, when this much life is left. Default: a third of the life."
   type        = string
   default     = null
 }
