@@ -13,7 +13,7 @@ MODULES := . internal/e2e/clusterapi
 
 .PHONY: demo test test-load test-nodes test-controllers install vendor bench bench-rollout bench-check fuzz lint vet docs check-docs snapshot release vulncheck tools
 
-demo: ## Boot a real control plane from what the provider issues
+demo: ## Form a real control plane on loopback, whose node makes its own keys
 	@go run ./internal/dev/cmd/demo
 
 # Terraform spends a fifth of a short run collecting garbage.

@@ -79,7 +79,7 @@ resource "k8spki_kubeconfig" "people" {
   for_each = toset(["zoe \"z\" \\ o'neil", "max", "ann"])
   ca       = module.cluster.cas.cluster
   server   = module.cluster.server
-  user     = { name = each.key }
+  user     = each.key
 }
 output "people" {
   value     = { for name, config in k8spki_kubeconfig.people : substr(name, 0, 3) => config.kubeconfig_raw }
