@@ -11,15 +11,19 @@ TEST_TOOLS := terraform terraform@oldest tofu etcd kube-apiserver kube-apiserver
 # Cluster API's library has a module of its own, so that the provider's stays light.
 MODULES := . internal/e2e/clusterapi
 
-.PHONY: demo test test-load test-nodes test-controllers install vendor bench bench-rollout bench-check fuzz lint vet docs check-docs snapshot release vulncheck tools
+.PHONY: demo test test-engines test-load test-nodes test-controllers install vendor bench bench-rollout bench-check fuzz lint vet docs check-docs snapshot release vulncheck tools
 
 demo: ## Form a real control plane on loopback, whose node makes its own keys
 	@go run ./internal/dev/cmd/demo
 
 # Terraform spends a fifth of a short run collecting garbage.
 test: export GOGC := 400
-test: tools ## Run the tests, but for those of the next three targets
+test: tools ## Run the tests, but for those of the next four targets
 	for module in $(MODULES); do (cd $$module && go test -count=1 -timeout=40m -p=2 -parallel=3 ./...) || exit; done
+
+test-engines: export GOGC := 400
+test-engines: tools ## Run under both Terraform and OpenTofu the tests that `make test` runs under one
+	K8SPKI_BOTH_ENGINES=1 go test -count=1 -timeout=40m -p=2 -parallel=3 ./internal/provider ./internal/e2e
 
 test-load: ## Renew and rotate three control planes on loopback, while a client reads and writes
 	go test -tags=load -count=1 -timeout=30m -v -run=WithoutAnOutage ./internal/e2e

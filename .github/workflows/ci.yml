@@ -27,6 +27,20 @@ jobs:
         run: sudo apt-get update -qq && sudo apt-get install -qq --yes debian-archive-keyring
       - run: .ci/run
 
+  engines:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/setup-go@v5
+        with:
+          go-version: stable
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - run: make test-engines
+
   vulnerabilities:
     runs-on: ubuntu-24.04
     steps:

@@ -1,7 +1,5 @@
-# The rollout's oidc is unknown in a plan that may change the keys. So what must not be replaced then is written out.
 locals {
-  issuer     = "https://${aws_s3_bucket.oidc.bucket_regional_domain_name}"
-  oidc_paths = { discovery = ".well-known/openid-configuration", jwks = "openid/v1/jwks" }
+  issuer = "https://${aws_s3_bucket.oidc.bucket_regional_domain_name}"
 }
 
 # Anyone may read this bucket. It holds only public keys.
@@ -26,10 +24,10 @@ resource "aws_s3_bucket_policy" "oidc" {
 }
 
 resource "aws_s3_object" "oidc" {
-  for_each = local.oidc_paths
+  for_each = toset(["discovery", "jwks"])
 
   bucket       = aws_s3_bucket_policy.oidc.bucket
-  key          = each.value
+  key          = k8spki_rollout.this.oidc["${each.key}_path"]
   content      = k8spki_rollout.this.oidc[each.key]
   content_type = "application/json"
 }

@@ -44,7 +44,7 @@ func (d *draft) orderRestarts() {
 	for _, service := range d.s.InOrder() {
 		switch action := d.Orders.Actions[service.Name]; {
 		case action != 0 && service.Running && service.Runner == "" && service.Name != layout.KubeProxy:
-			d.refuse("%s runs, but neither as a static pod nor as a systemd unit of that name, so the rollout cannot restart it; run the node's renewal script with K8SPKI_RESTART", service.Name)
+			d.refuse("%s runs, but neither as a static pod nor as a systemd unit of that name, so the rollout cannot restart it; make it one of the two, or, without keys_on_nodes, run the node's renewal script with K8SPKI_RESTART", service.Name)
 		case (action >= node.Restart || action != 0 && d.s.MustRestart(service.Name)) && service.Exists():
 			d.Restarts = append(d.Restarts, service.Title())
 		}

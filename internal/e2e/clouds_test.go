@@ -8,7 +8,6 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/consumer"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/tfrun"
-	"github.com/k8spki/terraform-provider-k8spki/internal/token"
 )
 
 // The real AWS provider checks the configuration, and mocks answer for AWS itself.
@@ -17,7 +16,6 @@ func TestTheAWSExample(t *testing.T) {
 	c := acctest.New(t, tfrun.Terraform, "aws")
 	c.Example("aws", nil)
 	fixture.Says(t, c.Must("test"), "1 passed, 0 failed")
-	fixture.Says(t, c.Read("identity.tf"), fmt.Sprintf("discovery = %q, jwks = %q", token.DiscoveryPath, token.JWKSPath))
 }
 
 // conda-forge has no Hetzner provider, so stand-ins give the addresses. One server on loopback

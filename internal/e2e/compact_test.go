@@ -12,7 +12,7 @@ import (
 )
 
 func TestCompactWorkers(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
+	acctest.Either(t, func(t *testing.T, c *acctest.Case) {
 		current := arguments{
 			"control_planes": `{ cp-1 = { addresses = ["192.0.2.11"] } }`,
 			"workers":        `{ w-1 = { addresses = ["192.0.2.21"] }, w-2 = {} }`,

@@ -101,7 +101,7 @@ func unzipped(t *testing.T, path string) string {
 }
 
 func TestARotationMovesAClusterIntoAStore(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
+	acctest.Either(t, func(t *testing.T, c *acctest.Case) {
 		vault := storetest.NewVault(t)
 		uris := map[string]string{}
 		for _, name := range []string{"cluster", "etcd", "front-proxy"} {

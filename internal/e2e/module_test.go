@@ -18,7 +18,7 @@ import (
 )
 
 func TestAChangeTouchesOnlyTheNodesThatItConcerns(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
+	acctest.Either(t, func(t *testing.T, c *acctest.Case) {
 		current := arguments{"deliver_ca_keys": "true", "worker_pools": `{ pool = { token_validity = "24h" } }`}
 		addresses := "[]" // those that are known only after apply
 		plan := func(change arguments, args ...string) acctest.Plan {
@@ -82,7 +82,7 @@ func TestAChangeTouchesOnlyTheNodesThatItConcerns(t *testing.T) {
 }
 
 func TestRenewingOnlyTheAdminKubeconfigLeavesTheNodesAlone(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
+	acctest.Either(t, func(t *testing.T, c *acctest.Case) {
 		const admin = "module.cluster.k8spki_kubeconfig.admin"
 		c.Config(cluster(), `resource "terraform_data" "nodes" { triggers_replace = [module.cluster.user_data, module.cluster.cas, module.cluster.ca_cert_hash] }`)
 		c.Must("apply", "-auto-approve", "-target="+admin)
@@ -112,7 +112,7 @@ func TestTheEndpointAndAnAddressMayBeUnknown(t *testing.T) {
 }
 
 func TestTheModuleRefusesMistakesAtPlanTime(t *testing.T) {
-	acctest.Each(t, func(_ *testing.T, c *acctest.Case) {
+	acctest.Either(t, func(_ *testing.T, c *acctest.Case) {
 		for phrase, change := range map[string]arguments{
 			`use "worker-1"`:                 {"workers": `{ Worker-1 = {} }`},
 			`"https://[fd00::a]:6443"`:       {"endpoint": `"https://fd00::a:6443"`},
@@ -150,7 +150,7 @@ func TestTheModuleRefusesMistakesAtPlanTime(t *testing.T) {
 }
 
 func TestAClusterKeepsItsRevisionUntilItIsMovedOn(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
+	acctest.Either(t, func(t *testing.T, c *acctest.Case) {
 		const script, remedy = "/etc/kubernetes/kubeadm.sh", "move the flags to kubelet_extra_args"
 		dropped := arguments{"node_registration": `{ kubeletExtraArgs = [{ name = "v", value = sensitive("hush") }] }`}
 		c.Config(cluster(arguments{"files_revision": "1"}))
@@ -172,7 +172,7 @@ func TestAClusterKeepsItsRevisionUntilItIsMovedOn(t *testing.T) {
 }
 
 func TestACAIsTrustedWithoutItsIssuers(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
+	acctest.Either(t, func(t *testing.T, c *acctest.Case) {
 		root := fixture.CA("company")
 		below := fixture.Sign(root, pki.CASpec("kubernetes", nil))
 		c.Config(cluster(arguments{"existing_cas": fmt.Sprintf("{ cluster = { cert_pem = %s, private_key_pem = %s } }", acctest.Quote(below.Certs.PEM()+root.Certs.PEM()), acctest.Quote(below.Key.PEM()))}))
@@ -229,7 +229,7 @@ func TestEveryFormatFitsAWSAndArrivesWhole(t *testing.T) {
 }
 
 func TestNodesOnePhaseApartTrustEachOther(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
+	acctest.Either(t, func(t *testing.T, c *acctest.Case) {
 		given := fixture.CA("kubernetes")
 		existing := fmt.Sprintf("{ cluster = { cert_pem = %s, private_key_pem = %s } }", acctest.Quote(fixture.Respellings()["base64"](given.Certs.PEM())), acctest.Quote(given.Key.PEM()))
 		use := func(rotation string) {

@@ -111,6 +111,7 @@ func TestKeysOnNodesIsTurnedOnOnceAndGuarded(t *testing.T) {
 	configure(arguments{"issue_on_node": "false"})
 	plan := c.Plan()
 	fixture.Says(t, plan.Text, "Every named node's user-data changes, this once", "its key is made on the node")
+	fixture.Equal(t, "what is published", plan.Actions["terraform_data.published[0]"], "create")
 	plan.Apply()
 	fixture.OK(t, s.Works())
 	for name, files := range before.Files {

@@ -115,7 +115,7 @@ func TestARolloutFromItsFirstApplyToItsEnd(t *testing.T) {
 }
 
 func TestARolloutsOtherArguments(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
+	acctest.Either(t, func(t *testing.T, c *acctest.Case) {
 		s := newSite(t, c, twoNodes())
 		c.Config(rolledOut(nil, arguments{"detect_drift": "true"}))
 		c.Apply()

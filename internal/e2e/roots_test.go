@@ -120,7 +120,7 @@ func TestRenamingOrRemovingTheModule(t *testing.T) {
 }
 
 func TestACAOfOnesOwnRenewsUnderARunningCluster(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
+	acctest.Either(t, func(t *testing.T, c *acctest.Case) {
 		use := func(name, life string) {
 			c.Config(running(arguments{"existing_cas": "{ cluster = k8spki_ca.mine }"}),
 				fmt.Sprintf("resource \"k8spki_ca\" \"mine\" {\n keep_key = true\n common_name = %q\n validity_period = %q\n}", name, life))

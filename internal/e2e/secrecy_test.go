@@ -115,7 +115,7 @@ func TestNoSecretIsLoggedOrShown(t *testing.T) {
 }
 
 func TestEachCAKeyIsInStateOnce(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
+	acctest.Either(t, func(t *testing.T, c *acctest.Case) {
 		given := fixture.CA("etcd-ca")
 		c.File("etcd.key", given.Key.PEM())
 		c.Config(strings.TrimSuffix(cluster(arguments{

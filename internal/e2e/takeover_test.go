@@ -21,7 +21,7 @@ func onLoopback(port int) arguments {
 }
 
 func TestTakeoverOfAPKIMadeByKubeadm(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
+	acctest.Either(t, func(t *testing.T, c *acctest.Case) {
 		port := fixture.Must(controlplane.FreePort(t.Context()))
 		k := rootWith(t, map[string]string{"/etc/kubernetes/kubeadm.yaml": fmt.Sprintf(`
 apiVersion: kubeadm.k8s.io/v1beta4
@@ -72,7 +72,7 @@ controlPlaneEndpoint: 127.0.0.1:%[1]d
 }
 
 func TestTakeoverOfAStateMadeByHashicorpTLS(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
+	acctest.Either(t, func(t *testing.T, c *acctest.Case) {
 		c.Config(`
 			resource "tls_private_key" "ca" { algorithm = "RSA" }
 			resource "tls_private_key" "sa" { algorithm = "RSA" }

@@ -25,7 +25,7 @@ locals {
 )
 
 func TestTheBundleChecksWholeResources(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		use := func(host string) {
 			const issuer = "ca = k8spki_ca.all[\"cluster\"]\n"
 			c.Config(threeCAs, resource("leaf_cert", "leaf", issuer+"profile = \"apiserver\"\nsans = [\"api.example.com\"]"),
@@ -117,7 +117,7 @@ func TestDataSourcesAndEphemeralResourcesGiveTheSameResult(t *testing.T) {
 }
 
 func TestTheBundleFunctionChecksItsArgument(t *testing.T) {
-	acctest.Each(t, func(_ *testing.T, c *testCase) {
+	acctest.Either(t, func(_ *testing.T, c *testCase) {
 		for argument, phrase := range map[string]string{
 			`{ ca_cert = {} }`: "node.ca_cert: there is no such attribute; write ca_certs",
 			`"worker"`:         "node: it must be an object",

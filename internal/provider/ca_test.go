@@ -10,7 +10,7 @@ import (
 )
 
 func TestKeepKey(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		c.Config(ca("validity_period = \"2y\"\nkey_algorithm = \"ECDSA-P384\""), leaf(""))
 		c.Apply()
 		oldCA, oldLeaf, key := c.Cert(theCA), c.Cert(theLeaf), c.Attribute(theCA, "private_key_pem")
@@ -44,7 +44,7 @@ func TestKeepKey(t *testing.T) {
 }
 
 func TestAKeyOfOnesOwn(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		key := fixture.Key()
 		both := func(body string) {
 			c.Config(ca("keep_key = true\n"+body), resource("service_account_key", "key", body))
@@ -79,7 +79,7 @@ func TestAKeyOfOnesOwn(t *testing.T) {
 }
 
 func TestIntermediates(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		const root = "k8spki_ca.root"
 		roots := resource("ca", "root", "common_name = \"Zürich 根\"\nkeep_key = true") + resource("ca", "other", "common_name = \"other\"\nkeep_key = false")
 		c.Config(roots, ca("keep_key = true\nca = k8spki_ca.root"), leaf(""))

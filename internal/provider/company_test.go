@@ -11,7 +11,7 @@ import (
 )
 
 func TestACrossSignedCAAndAURI(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		const id = "spiffe://cluster.local/ns/a/sa/b"
 		issuer, _, _ := fixture.CrossSigned()
 		configure := func(name string) {
@@ -39,7 +39,7 @@ func TestACrossSignedCAAndAURI(t *testing.T) {
 }
 
 func TestOlderServiceAccountKeysStayTrusted(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		current, older := fixture.Key(), fixture.RSAKey()
 		configure := func(keys string) {
 			c.Config(ca(""), resource("service_account_key", "key", "private_key_pem = "+acctest.Quote(keys)), config(server+account("a")),

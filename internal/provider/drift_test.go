@@ -9,7 +9,7 @@ import (
 )
 
 func TestOnlyRealDriftReplacesALeaf(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		c.Config(ca(""), leaf(`sans = ["api.example.com", "10.0.0.9"]`))
 		c.Plan().Does(actions{theCA: "create", theLeaf: "create"}, `+ "kubernetes.default.svc.cluster.local"`).Apply()
 		fixture.Equal(t, "addresses", c.Attribute(theLeaf, "ip_addresses"), `["10.0.0.9","10.96.0.1"]`)
@@ -42,7 +42,7 @@ func TestOnlyRealDriftReplacesALeaf(t *testing.T) {
 }
 
 func TestIssuerDrift(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		use := func(issuer pki.Pair) {
 			c.Config(resource("leaf_cert", "leaf", "profile = \"front-proxy-client\"\nca = "+pair(issuer)))
 		}
@@ -101,7 +101,7 @@ func TestUnknownInputs(t *testing.T) {
 }
 
 func TestDamageInState(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		const request, token = "k8spki_cert_request.request", "k8spki_bootstrap_token.token"
 		c.Config(ca("keep_key = true"), leaf(""), config(server+admin), accountKey,
 			resource("cert_request", "request", admin), resource("bootstrap_token", "token", ""))

@@ -25,7 +25,7 @@ func load(t *testing.T, c *testCase) *rest.Config {
 }
 
 func TestOnlyAChangeOfIdentityReplacesAKubeconfig(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		use := func(body string) { c.Config(ca(""), accountKey, config(body)) }
 		use(server + admin)
 		c.Apply()
@@ -70,7 +70,7 @@ func TestOnlyAChangeOfIdentityReplacesAKubeconfig(t *testing.T) {
 
 // openssl plays a signer whose key the provider never sees.
 func TestACertificateSignedElsewhere(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		openssl, signer := fixture.Program(t, "openssl"), fixture.CA("vault")
 		c.File("signer.pem", signer.Certs.PEM()+signer.Key.PEM())
 		sign := func(address string) string {
@@ -106,7 +106,7 @@ func TestACertificateSignedElsewhere(t *testing.T) {
 }
 
 func TestAKubeconfigFromAnotherOfTheClustersCAsDrawsAWarning(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		for name, check := range map[string]func(fixture.T, string, ...string){"etcd-ca": fixture.Says, "front-proxy-ca": fixture.Says, "kubernetes": fixture.Omits, "company": fixture.Omits} {
 			c.Config(resource("kubeconfig", "config", server+admin+"ca = "+pair(fixture.CA(name))))
 			check(t, c.Must("plan"), "seems to have the wrong CA")

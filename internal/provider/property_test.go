@@ -31,7 +31,7 @@ var settings = rapid.Custom(func(t *rapid.T) string {
 })
 
 func TestApplyThenPlanIsEmptyForAnySettingsAndClock(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		jump := rapid.OneOf(rapid.Int64Range(0, 7200), rapid.Int64Range(0, 12*365*86400))
 		for round := range 4 {
 			text := accountKey
@@ -60,7 +60,7 @@ func TestApplyThenPlanIsEmptyForAnySettingsAndClock(t *testing.T) {
 }
 
 func TestEveryPEMInputReadsTheSameHoweverItIsKept(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		issuer, signing := fixture.CA("ca"), fixture.Key()
 		client := fixture.Sign(issuer, pki.Spec{CommonName: "zoe", Usage: pki.Client})
 		clean := map[string]string{

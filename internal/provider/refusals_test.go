@@ -16,7 +16,7 @@ import (
 // Each row is a resource or a data source with one mistake. The error must point at the
 // last line of its body, and say the phrase.
 func TestMistakesPointAtTheirAttribute(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		issuer := fixture.CA("ca")
 		signed := fixture.Sign(issuer, pki.Spec{CommonName: "leaf", Usage: pki.Server})
 		stranger := fixture.Sign(fixture.CA("other"), pki.Spec{CommonName: "leaf", Usage: pki.Client})
@@ -100,7 +100,7 @@ func TestMistakesPointAtTheirAttribute(t *testing.T) {
 }
 
 func TestALeafInACAsPlaceStopsThePlan(t *testing.T) {
-	acctest.Each(t, func(_ *testing.T, c *testCase) {
+	acctest.Either(t, func(_ *testing.T, c *testCase) {
 		misuse := resource("kubeconfig", "config", "ca = k8spki_leaf_cert.leaf\n"+server+admin)
 		c.Config(ca(""), leaf(""), misuse)
 		c.Refuses(`this is a leaf (CA:FALSE) of profile "apiserver"`)

@@ -9,7 +9,7 @@ import (
 )
 
 func TestEveryCredentialRenewsInItsWindow(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		const life = "validity_period = \"8h\"\n"
 		c.Config(ca(""), accountKey, leaf(life), config(life+server+admin),
 			resource("kubeconfig", "user", "ca = k8spki_ca.ca\n"+life+server+`user = "zoe"`),
@@ -51,7 +51,7 @@ func TestASavedPlanAppliesAfterRenewAtHasPassed(t *testing.T) {
 }
 
 func TestEditingTheWindow(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		c.Config(ca(""), leaf(""))
 		c.Apply()
 		c.Clock.Advance(100 * day)
@@ -64,7 +64,7 @@ func TestEditingTheWindow(t *testing.T) {
 }
 
 func TestWithoutAutoRenewACredentialRunsOut(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		colleague := server + "user = \"zoe\"\nvalidity_period = \"7d\"\n"
 		const alarm = `check "renewal" {
 			assert {

@@ -128,9 +128,7 @@ func (res rolloutResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 	case onNodes:
 		planned.makeNull("nodes")
 		planned.makeUnknown("finished_at", "inventory", "expires_at", "next_renew_at")
-		if planned.set(ctx, "oidc", m.summaries(last.State, variables)["oidc"]); plan.KeysMayChange && !variables.Get("service_account_issuer").IsNull() {
-			planned.makeUnknown("oidc")
-		}
+		planned.set(ctx, "oidc", oidcOutput(variables, input.Maybe[string]{Value: last.State.TokenKeys, Unknown: plan.KeysMayChange}))
 	default:
 		planned.makeNull("inventory", "expires_at", "next_renew_at", "oidc")
 		planned.makeUnknown("finished_at")
@@ -279,7 +277,7 @@ func (res rolloutResource) apply(ctx context.Context, plan tfsdk.Plan, config tf
 		storeInventory(ctx, private, outcome.State.Inventory, r)
 		next.set(ctx, "inventory", inventoryValue(outcome.State.Listed()))
 		for name, value := range m.summaries(outcome.State, variables) {
-			if !next[name].IsKnown() {
+			if !next[name].IsFullyKnown() {
 				next.set(ctx, name, value)
 			}
 		}

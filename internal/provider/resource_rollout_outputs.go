@@ -90,13 +90,24 @@ func (m rolloutModel) summaries(state rollout.State, variables input.Value) map[
 		at, _ := time.Parse(time.RFC3339, own.ValueString())
 		return timeValue(rollout.Earliest(nodes, at))
 	}
-	oidc, issuer := types.ObjectNull(oidcTypes()), variables.Get("service_account_issuer")
-	if issuer.IsUnknown() {
-		oidc = types.ObjectUnknown(oidcTypes())
-	} else if issuer.IsGiven() && state.TokenKeys != "" {
-		oidc, _ = oidcValue(issuer, input.TextsValue(state.TokenKeys)) // the module has checked the issuer
+	return map[string]attr.Value{
+		"next_renew_at": earliest(renewAt, "next_renew_at"), "expires_at": earliest(expiresAt, "expires_at"), "oidc": oidcOutput(variables, input.Known(state.TokenKeys)),
 	}
-	return map[string]attr.Value{"next_renew_at": earliest(renewAt, "next_renew_at"), "expires_at": earliest(expiresAt, "expires_at"), "oidc": oidc}
+}
+
+// oidcOutput keeps the issuer and the paths known while the keys are not, since a cloud's objects are replaced when those change.
+func oidcOutput(variables input.Value, tokenKeys input.Maybe[string]) types.Object {
+	issuer, keys := variables.Get("service_account_issuer"), input.TextsValue(tokenKeys.Value)
+	switch {
+	case issuer.IsUnknown():
+		return types.ObjectUnknown(oidcTypes())
+	case !issuer.IsGiven() || tokenKeys == input.Known(""):
+		return types.ObjectNull(oidcTypes())
+	case tokenKeys.Unknown:
+		keys = input.UnknownValue()
+	}
+	oidc, _ := oidcValue(issuer, keys) // the module has checked the issuer
+	return oidc
 }
 
 // summariesDiffer reports whether an apply is needed for their sake alone, as when the module renews admin_kubeconfig.

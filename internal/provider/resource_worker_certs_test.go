@@ -64,7 +64,7 @@ func allOf(node string) string {
 }
 
 func TestAWorkersChangeTouchesNoOther(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		c.Config(workers(server + `nodes = { a = { addresses = ["10.0.0.1"] }, b = {}, gone = {} }`))
 		fixture.Omits(t, c.Apply(), "Warning")
 		values := workerValues(c)

@@ -111,7 +111,7 @@ func TestDeletionProtection(t *testing.T) {
 }
 
 func TestARequestForACAKeepsItsKey(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		const request = "k8spki_cert_request.request"
 		c.Config(resource("cert_request", "request", "profile = \"ca\"\ncommon_name = \"old\""))
 		c.Must("apply", "-auto-approve")

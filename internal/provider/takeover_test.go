@@ -16,7 +16,7 @@ func importing(address, id string) string {
 }
 
 func TestImportKeepsWhatItIsGiven(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		imported := fixture.ThirdPartyCA(func(cert *x509.Certificate) {
 			cert.Subject = pkix.Name{CommonName: "kubernetes", Organization: []string{"a", "b"}, Country: []string{"CH"}}
 			cert.PermittedDNSDomains = []string{"example.com"}
@@ -48,7 +48,7 @@ func TestImportKeepsWhatItIsGiven(t *testing.T) {
 }
 
 func TestAnImportedIntermediateNeverSignsItself(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *testCase) {
+	acctest.Either(t, func(t *testing.T, c *testCase) {
 		intermediate := fixture.Sign(fixture.CA("root"), pki.CASpec("kubernetes", nil))
 		body := "keep_key = true\nprivate_key_pem = " + acctest.Quote(intermediate.Key.PEM()) + "\n"
 		c.Config(ca(body))

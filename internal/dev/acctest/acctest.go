@@ -1,13 +1,14 @@
 // Package acctest runs the provider under real Terraform and OpenTofu, with a clock that
 // the test controls. The provider is served from the test's own process.
 //
-// Start with Each or New, give the Case a configuration, and call Apply or Plan.
+// Start with Each, Either or New, give the Case a configuration, and call Apply or Plan.
 package acctest
 
 import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -51,13 +52,27 @@ type Case struct {
 	installed string
 }
 
-// Engines lists what every acceptance test runs under.
+// Engines lists those that the provider supports.
 func Engines() []tfrun.Engine { return []tfrun.Engine{tfrun.Terraform, tfrun.OpenTofu} }
 
 // Each runs a test under both engines, with the named hashicorp providers at hand.
 func Each(t *testing.T, test func(*testing.T, *Case), providers ...string) {
 	t.Helper()
 	under(t, Engines(), test, providers)
+}
+
+// bothVariable makes Either run under both engines.
+const bothVariable = "K8SPKI_BOTH_ENGINES"
+
+// Either is Each for a test of the provider's own decisions, in which the engine only does the wiring.
+// Its name picks one engine, so that each engine runs about half of these tests.
+func Either(t *testing.T, test func(*testing.T, *Case), providers ...string) {
+	t.Helper()
+	engines := Engines()
+	if os.Getenv(bothVariable) == "" {
+		engines = engines[crc32.ChecksumIEEE([]byte(t.Name()))%2:][:1]
+	}
+	under(t, engines, test, providers)
 }
 
 // EachWithOldest also runs a test under the oldest Terraform that is supported.
