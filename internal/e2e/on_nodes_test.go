@@ -104,7 +104,10 @@ func TestKeysOnNodesIsTurnedOnOnceAndGuarded(t *testing.T) {
 	configure(nil)
 	c.Must("apply", "-auto-approve")
 	before := c.Module()
-	c.File("cloud.tf", "")
+	// A count must be known, and so must what a cloud would replace its objects for.
+	c.File("cloud.tf", `resource "terraform_data" "published" {
+		count = k8spki_rollout.this.oidc == null ? 0 : length([for url in ["${k8spki_rollout.this.oidc.issuer}/${k8spki_rollout.this.oidc.jwks_path}"] : url if url != ""])
+	}`)
 
 	configure(arguments{"keys_on_nodes": "true", "issue_on_node": "true", "allow_trust_change": "false"})
 	c.Refuses("with keys_on_nodes the rollout issues every certificate")
