@@ -131,6 +131,10 @@ func (a *adoption) writeOutputs(top body) {
 		block.expression("value", value)
 	}
 	output("next_renew_at", "An apply after this time renews the certificates that are due.", "k8spki_rollout.this.next_renew_at")
+	top.AppendNewline()
+	output("server", "The API's URL.", "module.cluster.server")
+	top.AppendNewline()
+	output("ca_cert", "The CAs that a client must trust. A rotation changes them.", "nonsensitive(module.cluster.cas.cluster.trusted_ca_pem)")
 	if inventory := a.first.Layout.Inventory; inventory != nil {
 		top.AppendNewline()
 		output("kubespray_vars", "Give these to every run of "+inventory.Installer+", with --extra-vars.", "module.cluster.kubespray_vars")

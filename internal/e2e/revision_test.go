@@ -83,6 +83,7 @@ locals {
 // laterInputs are at their defaults what today's kubeadm.tf reads, and the first release did not have.
 const laterInputs = `
 variable "layout" { default = "kubeadm" }
+variable "keys_on_nodes" { default = false }
 variable "etcd_nodes" { default = {} }
 variable "etcd_endpoints" { default = [] }
 variable "kubelet_configuration" { default = {} }

@@ -3,10 +3,13 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -14,9 +17,11 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/acctest"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/foreign"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/storetest"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/tfrun"
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
+	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
 )
 
 // servedNames are those of every server's certificate on the nodes, by its node and path.
@@ -73,6 +78,39 @@ func TestAdoptOfKubeadmsCluster(t *testing.T) {
 	fixture.Says(t, untracked, "main.tf", "cas/cluster.crt", "modules/cluster/variables.tf")
 	fixture.Omits(t, untracked, "keys/")
 	fixture.Says(t, exits(t, statusFailed, "adopt", "cp-1", "--out", tf.Dir).stderr, "overwrites nothing")
+}
+
+// These are the guide's steps. The cluster has no controlPlaneEndpoint, as after a bare `kubeadm init`.
+func TestAnAdoptedClustersKeysMoveIntoVault(t *testing.T) {
+	c, vault := foreign.Bare(t), storetest.NewVault(t)
+	tf, _ := takesOver(t, c, "192.0.2.11")
+	fixture.Equal(t, "the server", acctest.Output[string](tf, "server"), "https://192.0.2.11:6443")
+	old := acctest.Output[string](tf, "ca_cert")
+	edit := func(pattern, replacement string) {
+		t.Helper()
+		before := tf.Read("main.tf")
+		tf.File("main.tf", regexp.MustCompile(pattern).ReplaceAllLiteralString(before, replacement))
+		fixture.Differs(t, "main.tf", tf.Read("main.tf"), before)
+	}
+	edit(`deliver_ca_keys = true`, "deliver_ca_keys = false")
+	tf.Apply()
+	fixture.Equal(t, "whether cp-1 has ca.key", c.Nodes["cp-1"].Has(pkiDir+"ca.key"), false)
+
+	rotation := "ca_rotation = { generation = 1, phase = \"finish\" }\nca_key_uris = {\n"
+	for _, ca := range profile.CAs() {
+		rotation += fmt.Sprintf("\"%s/1\" = %q\n", ca.Name, vault.NewKey(string(ca.Name), pki.ECDSAP256))
+	}
+	tf.File("vault.tf", vault.ProviderBlock())
+	edit(`deliver_ca_keys = false`, rotation+"}")
+	tf.Apply()
+	fixture.OK(t, c.Works())
+	fixture.Equal(t, "the CAs of w-1", c.Nodes["w-1"].Read(pkiDir+"ca.crt"), acctest.Output[string](tf, "ca_cert"))
+	fixture.Omits(t, acctest.Output[string](tf, "ca_cert"), old)
+
+	edit(`(?s)existing_cas = \{.*?\n  \}\n`, "")
+	fixture.OK(t, errors.Join(os.RemoveAll(tf.Dir+"/keys"), os.RemoveAll(tf.Dir+"/cas")))
+	tf.Apply()
+	fixture.Omits(t, tf.Read(acctest.StateFile), "PRIVATE KEY")
 }
 
 func TestAdoptWithExternalEtcd(t *testing.T) {

@@ -68,6 +68,7 @@ func (n *Node) init(node nodeConfiguration, settings string, given map[string]st
 	c := n.cluster
 	settings = overlay(defaultClusterConfiguration, settings)
 	cluster := parse[clusterConfiguration](settings)
+	cluster.ControlPlaneEndpoint = cmp.Or(cluster.ControlPlaneEndpoint, n.Address)
 	if _, _, err := net.SplitHostPort(cluster.ControlPlaneEndpoint); err != nil {
 		cluster.ControlPlaneEndpoint += ":6443"
 	}

@@ -47,6 +47,15 @@ func Kubeadm(t fakecluster.T, controlPlanes int, more string) Cluster {
 	return c
 }
 
+// Bare is what `kubeadm init` makes without any setting: one control plane, whose address is the endpoint.
+func Bare(t fakecluster.T) Cluster {
+	t.Helper()
+	c, servers := newCluster(t, 1)
+	servers[0].KubeadmInit("kind: ClusterConfiguration")
+	c.Nodes["w-1"].KubeadmJoin()
+	return c
+}
+
 func (c Cluster) initAndJoin(servers []*fakecluster.Node, more string) {
 	servers[0].KubeadmInit("kind: ClusterConfiguration\ncontrolPlaneEndpoint: " + Endpoint + "\n" + more)
 	for _, n := range servers[1:] {

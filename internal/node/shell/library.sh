@@ -99,8 +99,8 @@ switch_files() {
   directories=$(staging_directories)
   # Until the switch, a run that finishes no earlier one can take back all that it did.
   if [ ! -d "$pending" ]; then
-    has_old_files || staging=yes
     mkdir "$pending"
+    has_old_files || staging=yes
   fi
   each_directory settle
   each_directory forget_staged
