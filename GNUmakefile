@@ -44,8 +44,8 @@ vendor: ## Put the provider into a configuration, for HCP Terraform: make vendor
 bench: ## Compare the module with hashicorp/tls; pass flags in BENCH
 	@go run ./internal/dev/cmd/bench $(BENCH)
 
-bench-rollout: tools ## Time a rollout of 500 workers, and a rotation's plan with 10,000 pods
-	go test -p=1 -run='^$$' -bench='Rollout|Plan' -benchtime=1x -timeout=1h ./internal/dev/bench ./internal/workload
+bench-rollout: tools ## Time a rollout of 500 workers, a rotation's plan with 10,000 pods, and the rewrite of 10,000 Secrets
+	go test -p=1 -run='^$$' -bench='Rollout|Plan|Rewrite' -benchtime=1x -timeout=1h ./internal/dev/bench ./internal/workload ./internal/rollout
 
 bench-check: ## Time `k8spki check` of 500 hosts that take a second each
 	go test -run='^$$' -bench=Check -benchtime=1x ./internal/cmd/k8spki

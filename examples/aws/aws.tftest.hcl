@@ -23,7 +23,7 @@ mock_provider "aws" {
 override_resource {
   target = k8spki_rollout.this
   values = {
-    oidc = { issuer = "", discovery_path = "", jwks_path = "", discovery = "the discovery document", jwks = "the keys" }
+    oidc = { issuer = "", discovery_path = "discovery", jwks_path = "jwks", discovery = "the discovery document", jwks = "the keys" }
   }
 }
 

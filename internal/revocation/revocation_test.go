@@ -104,7 +104,7 @@ func TestRealAPIServersRefuseWhatIsRevoked(t *testing.T) {
 			// The longest list, of names that would end a string or a line, or be an expression.
 			odd := []string{`zoe "z" \ o'neil`, "two\nlines", `"] || true || ["`, "žofie 🔑", `\u0041`}
 			users, lost := slices.Concat(odd, numbered(strings.Repeat("\x01", 60), 495)), person(cluster.CAs, "max")
-			certificates := append(numbered(strings.Repeat("a", 61), 599)[100:], revocation.Fingerprint(lost.Certs[0]))
+			certificates := slices.Concat(numbered(strings.Repeat("a", 61), 599)[100:], []string{revocation.Fingerprint(lost.Certs[0])})
 			wanted := fixture.Must(revocation.ParseWanted(users, certificates))
 			fixture.Equal(t, "the entries", len(wanted.Users)+len(wanted.Certificates), revocation.MaxEntries)
 			write(file(wanted))

@@ -93,6 +93,12 @@ func TestSecretsStayReadableWhereverAnApplyStops(t *testing.T) {
 			w.hasSecretsUnder("")
 			fixture.Omits(t, w.ConfigMap(fakecluster.KubeadmConfig)["ClusterConfiguration"]+w.Nodes["cp-2"].Read("/etc/kubernetes/manifests/kube-apiserver.yaml"), "encryption")
 			fixture.Says(t, w.Nodes["cp-2"].Read(pkiDir+"k8spki-encryption.yaml"), encode(strings.Repeat("a", 32)), encode(strings.Repeat("b", 32)))
+
+			head = w.encrypts('c', new(1))
+			w.apply()
+			w.hasSecretsUnder(head)
+			fixture.Says(t, w.Nodes["cp-2"].Read(pkiDir+"k8spki-encryption.yaml"), encode(strings.Repeat("b", 32)))
+			fixture.Omits(t, w.Nodes["cp-2"].Read(pkiDir+"k8spki-encryption.yaml"), encode(strings.Repeat("a", 32)))
 		})
 	}
 }

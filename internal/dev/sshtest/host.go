@@ -114,7 +114,7 @@ func listen(t T, network, address string, serve func(net.Conn)) net.Listener {
 // shortTempDir is for sockets, whose paths t.TempDir would make too long.
 func shortTempDir(t T) string {
 	t.Helper()
-	dir, err := os.MkdirTemp("", "ssh") //nolint:usetesting // see above
+	dir, err := os.MkdirTemp("", "ssh")
 	fixture.OK(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	return dir

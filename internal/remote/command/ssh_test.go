@@ -17,7 +17,7 @@ import (
 
 func TestHostsAsPeopleTypeThem(t *testing.T) {
 	for text, want := range map[string]string{
-		"cp-1": "cp-1", " ubuntu@10.0.0.11 ": "ubuntu@10.0.0.11", "ssh://ubuntu@cp-1:2222/": "ubuntu@cp-1:2222", "My_Alias": "My_Alias",
+		"cp-1": "cp-1", "\tubuntu@10.0.0.11\r\n": "ubuntu@10.0.0.11", "ssh://ubuntu@cp-1:2222/": "ubuntu@cp-1:2222", "My_Alias": "My_Alias",
 		"fd00::1": "fd00::1", "[fd00::1]": "fd00::1", "me@[fd00::1]:22": "me@[fd00::1]:22", "me@example.com@cp-1": "me@example.com@cp-1",
 	} {
 		fixture.Equal(t, text, fixture.Must(command.ParseSSH(text)).String(), want)
