@@ -37,6 +37,8 @@ func values(c *acctest.Case) map[string][]string {
 		"allow_trust_change":          toggle, "deletion_protection": toggle, "deliver_ca_keys": toggle, "issue_on_node": toggle, "compact_workers": toggle,
 		// Ephemeral keys meet the same guard as a store's; keystore_test.go tries them.
 		"signing_keys": {"{}"},
+		// The nodes' files are then in no output; on_nodes_test.go tries it.
+		"keys_on_nodes": {"false"},
 		// A running cluster keeps these; layouts_test.go tries them.
 		"layout": {`"kubeadm"`}, "etcd_nodes": {"{}"}, "etcd_endpoints": {"[]"}, "allow_layout_change": toggle,
 		"init_node": {"null", `"cp-1"`}, "files_revision": {"null", "1"},
