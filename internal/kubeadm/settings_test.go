@@ -107,15 +107,17 @@ func TestKubesprayIsToldWhatTheCertificatesSay(t *testing.T) {
 		`endpoint: "[FD00::A]:443"; service_cidrs: ["10.1.0.1/16, FD01::/108"]; cluster_domain: K8s.Example.`: {
 			`"loadbalancer_apiserver": {"address": "fd00::a", "port": 443}`, `"ipv6_stack": true`, `"kube_service_addresses": "10.1.0.0/16"`,
 			`"kube_service_addresses_ipv6": "fd01::/108"`, `"dns_domain": "k8s.example"`, `"kubelet_rotate_certificates": false`, `"kubeadm_certificate_key": ""`,
+			`"etcd_secret_changed": false`,
 		},
-		`deliver_ca_keys: true`: {`{"cluster-signing-cert-file": "/etc/kubernetes/ssl/ca-signing.crt"}`, `"kubelet_rotate_certificates": true`},
+		`endpoint: "localhost:8443"; api_port: 8443`: {`"loadbalancer_apiserver_port": 8443`, `"loadbalancer_apiserver_localhost": true`, `"kube_apiserver_port": 8443`},
+		`deliver_ca_keys: true`:                      {`{"cluster-signing-cert-file": "/etc/kubernetes/ssl/ca-signing.crt"}`, `"kubelet_rotate_certificates": true`},
 		withIssuer + `; other_service_account_issuers: [old]`: {
 			`"service-account-issuer": "https://oidc.example.com/prod/"`, `"service-account_issuer": "https://kubernetes.default.svc.cluster.local"`, `"service_account-issuer": "old"`,
 		},
 	} {
 		fixture.Says(t, show(mustRender(t, kubespray, change).InventoryVars), phrases...)
 	}
-	fixture.Omits(t, show(mustRender(t, kubespray, "endpoint: localhost").InventoryVars), "loadbalancer")
+	fixture.Omits(t, show(mustRender(t, kubespray, "endpoint: localhost").InventoryVars), `"loadbalancer_apiserver"`, "apiserver_loadbalancer_domain_name")
 }
 
 // sample is a value of a schema's form, with every field.

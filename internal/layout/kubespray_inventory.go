@@ -45,14 +45,17 @@ func kubesprayVariables(s InventorySettings) (input.Value, error) {
 	kubelet, _ := places.Slot(profile.KubeletConfig)
 	vars := input.Fields{
 		"cert_management": text("none"), "kube_external_ca_mode": yes, "etcd_deployment_type": text("host"),
+		// Its etcd role reads this, and sets it only while it manages the certificates.
+		"etcd_secret_changed":     no,
 		"auto_renew_certificates": no, "kubeadm_upgrade_auto_cert_renewal": no,
 		// Its waits for the API would load ca.key.
 		"kube_apiserver_client_cert": text(client.File.Path), "kube_apiserver_client_key": text(client.Key.Path),
 		// Its template for a join needs the variable, and with a key kubeadm would look for uploaded certificates.
-		"kubeadm_certificate_key":         text(""),
-		"kubeadm_ignore_preflight_errors": input.TextsValue(FileCheck(kubelet.File.Path)),
-		"kubelet_rotate_certificates":     input.BoolValue(s.CAKeys),
-		"kubelet_config_extra_args":       input.MapValue(input.Fields{"tlsCertFile": text(serving.File.Path), "tlsPrivateKeyFile": text(serving.Key.Path)}),
+		"kubeadm_certificate_key":            text(""),
+		"kubeadm_ignore_preflight_errors":    input.TextsValue(FileCheck(kubelet.File.Path)),
+		"kubelet_systemd_wants_dependencies": input.TextsValue(kubeletAwaitsKubeadm(places)),
+		"kubelet_rotate_certificates":        input.BoolValue(s.CAKeys),
+		"kubelet_config_extra_args":          input.MapValue(input.Fields{"tlsCertFile": text(serving.File.Path), "tlsPrivateKeyFile": text(serving.Key.Path)}),
 
 		"dns_domain": s.Domain, "kube_apiserver_port": s.APIPort, "supplementary_addresses_in_ssl_keys": s.SANs,
 		"ipv4_stack": no, "ipv6_stack": no,
@@ -76,6 +79,21 @@ func kubesprayVariables(s InventorySettings) (input.Value, error) {
 		vars["apiserver_loadbalancer_domain_name"], vars["loadbalancer_apiserver"] = host, input.MapValue(input.Fields{"address": host, "port": port})
 	} else if port.Differs(s.APIPort) {
 		return input.Value{}, input.Blame("endpoint", "on a control plane, localhost is its own API server; give it the port of api_port")
+	} else {
+		// It writes this balancer into each worker's kubelet.conf, and its sample inventory fixes the port at 6443.
+		vars["loadbalancer_apiserver_localhost"], vars["loadbalancer_apiserver_port"] = yes, port
 	}
 	return input.MapValue(vars), nil
+}
+
+// kubeletAwaitsKubeadm keeps a control plane's kubelet from starting until kubeadm has configured it.
+// Kubespray starts every kubelet early, and counts on it to exit for want of a kubeconfig. With ours it
+// would take port 10250 and register a Ready Node. kubeadm refuses to join for either, and the playbook
+// then resets the node, which deletes our files. A worker is not held, since kubeadm never runs there.
+//
+// No variable adds conditions to the kubelet's unit. The entries of this one each follow "Wants=" in
+// the section [Unit], so the conditions ride on the lines after a harmless dependency.
+func kubeletAwaitsKubeadm(l Layout) string {
+	onlyOnControlPlanes, _ := l.Slot(profile.APIServerCert)
+	return "network.target\nConditionPathExists=|" + KubeletConfig + "\nConditionPathExists=|!" + onlyOnControlPlanes.File.Path
 }

@@ -191,7 +191,9 @@ output "delivered" {
     for name, c in module.cluster : name => [
       c.user_data, c.user_data_base64, c.files, c.paths, c.fingerprints, c.ignore_preflight_errors, c.flags, c.inventory, c.admin_kubeconfig,
       c.cas, c.service_account_key, c.bootstrap_tokens, c.server, c.ca_cert_hash, c.next_renew_at, c.expires_at,
-      c.kubespray_vars, c.oidc, c.issuer_flags,
+      c.oidc, c.issuer_flags,
+      # Later releases add variables, without which the playbook fails. None that was released may change.
+      { for key, value in try(merge(c.kubespray_vars), {}) : key => value if !contains(["etcd_secret_changed", "kubelet_systemd_wants_dependencies"], key) },
     ]
   }
 }
