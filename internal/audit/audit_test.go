@@ -110,6 +110,10 @@ func faultsOfDates() []planted {
 func faultsOfChains() []planted {
 	return []planted{
 		{"a missing key", func(s *site) { s.cp1.Remove(pkiDir + "apiserver.key") }, finds("missing cp-1 apiserver.key"), "kubeadm init phase certs apiserver"},
+		{"a missing key that kubeadm could not replace", func(s *site) {
+			s.cp1.Remove(pkiDir + "front-proxy-client.key")
+			s.cp1.Remove(pkiDir + "front-proxy-ca.key")
+		}, finds("missing cp-1 front-proxy-client.key"), "issue another under the front-proxy CA"},
 		{"a missing kubeconfig", func(s *site) { s.cp1.Remove(confDir + "scheduler.conf") }, finds("missing cp-1 scheduler.conf"), "kube-scheduler needs it"},
 		{"a kubelet's link to nothing", func(s *site) {
 			fixture.OK(s.t, os.Remove(fixture.Must(filepath.EvalSymlinks(s.worker.Root+fakecluster.KubeletClientPair))))

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
@@ -57,11 +58,11 @@ func (m *machine) makeAnew(u use) string {
 	}
 }
 
-// kubeadmName is what kubeadm's commands call a leaf, or empty if it is none of kubeadm's.
+// kubeadmName is what kubeadm's commands call a leaf, or empty if they cannot issue it here.
 func (m *machine) kubeadmName(u use) string {
 	slot, _ := m.s.Layout.Slot(u.name)
 	switch {
-	case u.path != slot.File.Path || u.name == node.KubeletServerProfile:
+	case u.path != slot.File.Path || u.name == node.KubeletServerProfile || !m.hasKeyOf(u.ca):
 		return ""
 	case u.kubeconfig != "":
 		return path.Base(u.path)
@@ -69,6 +70,10 @@ func (m *machine) kubeadmName(u use) string {
 		return u.name
 	}
 	return ""
+}
+
+func (m *machine) hasKeyOf(name profile.CAName) bool {
+	return slices.ContainsFunc(m.s.Layout.CAs, func(ca layout.CA) bool { return ca.Name == name && m.s.Has(ca.Key.Path) })
 }
 
 func (m *machine) thenRestart(u use) string {
