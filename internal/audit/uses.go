@@ -109,6 +109,8 @@ func (m *machine) addKubeconfigs(u use, slot layout.Slot) {
 		switch {
 		case slot.Optional && !m.s.Has(file):
 			continue // kube-proxy's is in its pod
+		case m.s.IsAdminCopy(file):
+			continue // its faults are those of admin.conf
 		case path.IsAbs(config.CertPath):
 			u.path, u.keyPath, u.certs = config.CertPath, cmp.Or(config.KeyPath, file), m.s.Certificates(config.CertPath)
 		case config.Server != "" && !strings.Contains(m.s.Files[file].Public, "client-certificate-data"):

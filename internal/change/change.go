@@ -110,6 +110,8 @@ func steps() []func(*draft) {
 		(*draft).decideIssuers,
 		(*draft).removeFiles,
 		(*draft).followInstallersFiles,
+		(*draft).followAdminCopies,
+		(*draft).removeBackups,
 	}
 }
 

@@ -150,7 +150,7 @@ func (d *draft) removeFiles() {
 		isKey := slices.ContainsFunc(d.Layout.CAs, func(ca layout.CA) bool { return ca.Key.Path == file })
 		// While the bundle is unknown, only this much is sure to be missing from it.
 		leaves := d.Bundle != nil || isKey && !d.CAKeys
-		if !leaves || d.has(file) || !d.s.Has(file) || d.installerNeeds(file) {
+		if !leaves || d.has(file) || !d.s.Has(file) || d.installerNeeds(file) || d.copiesAdmin(file) {
 			continue
 		}
 		switch user := d.userOf(file); {

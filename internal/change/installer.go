@@ -27,6 +27,9 @@ func (d *draft) followInstallersFiles() {
 		if !slices.Contains(slot.Roles, d.Role) || !d.s.Has(path) || d.has(path) && !kept || slices.Contains(d.Orders.Removals, path) || path == node.BootstrapKubeconfig {
 			continue
 		}
+		if d.copiesAdmin(path) {
+			continue
+		}
 		if !d.reissue(slot) && slot.Key.Path == "" {
 			d.followKubeconfig(slot)
 		}

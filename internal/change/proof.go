@@ -78,8 +78,13 @@ func (d *draft) orderChecks() {
 	}
 	var after []*node.Service
 	for _, service := range d.s.InOrder() {
+		check, found := d.s.HealthCheck(service)
+		// The etcd for events may need the other members' new files to find its quorum, and must not hold up the rest.
+		if service.Name == layout.EtcdEvents && !d.s.Passes(check) {
+			continue
+		}
 		after = append(after, d.after(service))
-		if check, found := d.s.HealthCheck(service); found {
+		if found {
 			d.Orders.NoQuorum = d.Orders.NoQuorum || service.Name == layout.Etcd && !d.s.Passes(check)
 			check.Kind = node.Restored
 			d.Orders.Checks = append(d.Orders.Checks, check)

@@ -119,7 +119,7 @@ func (w Wanted) servedFiles(service *node.Service) []servedFile {
 	for _, file := range w.Files {
 		for _, flag := range file.Flags {
 			// A kubelet that asks the cluster for its certificate may show that one instead.
-			if flag.Component == service.Name && flag.Serves() && service.Exists() && slices.Contains(service.Reads(flag.Name), file.Path) && !service.IsOn(bootstrapsServing) {
+			if flag.Component == service.Name.Program() && flag.Serves() && service.Exists() && slices.Contains(service.Reads(flag.Name), file.Path) && !service.IsOn(bootstrapsServing) {
 				served = append(served, servedFile{file, flag.Name})
 			}
 		}

@@ -53,8 +53,6 @@ func (d *draft) checkCAs() {
 		case len(dropped) > 0 && !d.EndsRotation:
 			d.refuseUnlessAccepted(Refusal{ID: FileKind.Of(ca.Cert.Path), Cause: fmt.Sprintf(
 				"%s also trusts %s, whose certificates would stop working; replace those first", ca.Cert.Path, pki.Name(dropped[0]))})
-		case ca.Name == profile.EtcdCA && len(added)+len(dropped) > 0 && d.s.Has(layout.EtcdEventsSettings):
-			d.refuse("etcd-events reads %s too, and the rollout cannot restart it; run the node's renewal script with K8SPKI_FORCE=1, restart etcd-events, and apply again", ca.Cert.Path)
 		}
 	}
 }

@@ -38,6 +38,18 @@ const (
 	KubeProxy         Component = "kube-proxy"
 )
 
+// EtcdEvents is a second etcd, which holds only events. It is the systemd unit of that name, and
+// reads the first one's files. Few nodes have it, so it is none of Components.
+const EtcdEvents Component = "etcd-events"
+
+// Program is the component whose program and flags it has.
+func (c Component) Program() Component {
+	if c == EtcdEvents {
+		return Etcd
+	}
+	return c
+}
+
 // Flag is a command-line flag, without its dashes, that names a file.
 type Flag struct {
 	Component Component

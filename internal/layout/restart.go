@@ -24,7 +24,7 @@ func (f Flag) Reloads() bool {
 			"client-ca-file", "requestheader-client-ca-file",
 		},
 		ControllerManager: {"cluster-signing-cert-file", "cluster-signing-key-file", "client-ca-file", "requestheader-client-ca-file"},
-	}[f.Component], f.Name)
+	}[f.Component.Program()], f.Name)
 }
 
 // Readers sorts the components behind some flags into those that need a restart when the files

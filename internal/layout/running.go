@@ -28,12 +28,37 @@ type Running struct {
 	Playbook string
 	// KubeletConfig is the installer's own configuration for the kubelet, if it does not use kubeadm's.
 	KubeletConfig string
+	// JoinsWorkers is what people run to add a worker, where there is a Playbook.
+	JoinsWorkers string
+
+	// AdminCopies are where a control plane may have a copy of admin.conf that the installer uses later.
+	AdminCopies []string
+	// AdminStandIn is a path that kubeadm insists on in every `init phase` on a control plane without the CA's key,
+	// if the installer runs those on a cluster that exists. A copy of admin.conf will do, and grants nothing more.
+	AdminStandIn string
+	// Backups maps a credential's path to where the installer saves a copy of it in each run.
+	Backups map[string]string
 }
 
 func runByKubeadm() Running { return Running{} }
 
 func runByKubespray() Running {
-	return Running{Playbook: "Kubespray's playbook", KubeletConfig: ConfigDir + "/kubelet-config.yaml"}
+	const superAdmin = ConfigDir + "/super-admin.conf"
+	backups := map[string]string{}
+	for _, stem := range []string{"apiserver", "apiserver-kubelet-client", "front-proxy-client"} {
+		for _, file := range []string{KubesprayPKIDir + "/" + stem + ".crt", KubesprayPKIDir + "/" + stem + ".key"} {
+			backups[file] = file + ".old"
+		}
+	}
+	for _, stem := range []string{"admin", "controller-manager", "kubelet", "scheduler"} {
+		backups[ConfigDir+"/"+stem+".conf"] = ConfigDir + "/" + stem + ".conf.old"
+	}
+	return Running{
+		Playbook: "Kubespray's playbook", KubeletConfig: ConfigDir + "/kubelet-config.yaml",
+		// Without a limit it also has kubeadm upload the CA keys, and stops where there are none.
+		JoinsWorkers: "Kubespray's playbook cluster.yml, or scale.yml with --limit set to the new workers",
+		AdminCopies:  []string{"/root/.kube/config", superAdmin}, AdminStandIn: superAdmin, Backups: backups,
+	}
 }
 
 // Others lists the other installers' layouts, by whose paths a wrong setting shows on a node.
@@ -61,7 +86,7 @@ func (r Role) Runs(component Component) bool {
 		return component == Kubelet || component == KubeProxy
 	case EtcdNode:
 		// Its kubelet only starts etcd.
-		return component == Etcd || component == Kubelet
+		return component.Program() == Etcd || component == Kubelet
 	}
 	return true
 }

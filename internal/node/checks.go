@@ -129,7 +129,7 @@ func (v *Service) MemberLogin() Login {
 // etcd passes only as part of a quorum. It reports false for a service that has none.
 func (s *State) HealthCheck(v *Service) (Check, bool) {
 	c := Check{Component: v.Name, Kind: Health, Statuses: "200"}
-	switch v.Name {
+	switch v.Name.Program() {
 	case layout.Etcd:
 		c.URL = cmp.Or(v.FirstOf("listen-metrics-urls"), v.FirstOf("listen-client-urls"), "http://127.0.0.1:2381") + "/health"
 		c.Login = v.MemberLogin()
@@ -151,7 +151,7 @@ func (s *State) HealthCheck(v *Service) (Check, bool) {
 // ServedCheck is that a service shows the key that pin names, where it serves the certificate of a flag.
 func (v *Service) ServedCheck(flag, pin string) Check {
 	c := Check{Component: v.Name, Kind: Served, Fault: "it does not serve " + v.HostPath(v.Flag(flag)), URL: "https://" + v.Authority(), Pins: []string{pin}}
-	if v.Name == layout.Etcd {
+	if v.Name.Program() == layout.Etcd {
 		c.URL, c.Login = v.FirstOf("listen-client-urls"), v.MemberLogin()
 		if flag == "peer-cert-file" {
 			c.URL, c.Kind = v.FirstOf("listen-peer-urls"), Peer

@@ -59,10 +59,13 @@ func (q Questions) sources() []source {
 	}
 	dirs := input.Set([]string{q.Layout.PKIDir, path.Dir(q.Layout.CA(profile.EtcdCA).Cert.Path)})
 	one(digestOnly, q.Digests...)
-	one(digestOnly, joiningMark, unfinishedMark, cloudInitStarted, cloudInitEnded, layout.EtcdEventsSettings, layout.ConfigDir+"/kubeadm.sh", layout.ConfigDir+"/kubeadm.yaml")
+	one(digestOnly, joiningMark, unfinishedMark, cloudInitStarted, cloudInitEnded, layout.ConfigDir+"/kubeadm.sh", layout.ConfigDir+"/kubeadm.yaml")
 	each(digestOnly, pendingDir, "*")
 	if q.Role != layout.Worker {
 		each(digestOnly, q.Layout.PKIDir, HardeningPrefix+"*")
+		// Those beside admin.conf are read below, as kubeconfigs.
+		one(digestOnly, slices.DeleteFunc(slices.Clone(q.Layout.Running.AdminCopies), func(file string) bool { return path.Dir(file) == layout.ConfigDir })...)
+		one(digestOnly, slices.Sorted(maps.Values(q.Layout.Running.Backups))...)
 	}
 	for _, dir := range dirs {
 		each(digestOnly, dir, "*.key")
@@ -74,7 +77,7 @@ func (q Questions) sources() []source {
 	each(kubeconfigParts, layout.ConfigDir, "*.conf")
 	each(wholeText, layout.ManifestDir, "*")
 	each(wholeText, RecordDir, "*")
-	one(wholeText, layout.KubeletConfig, layout.KubeletFlags, q.Layout.Running.KubeletConfig, layout.EtcdSettings, hostnameFile)
+	one(wholeText, layout.KubeletConfig, layout.KubeletFlags, q.Layout.Running.KubeletConfig, layout.EtcdSettings, layout.EtcdEventsSettings, hostnameFile)
 	return all
 }
 
@@ -88,7 +91,11 @@ func (q Questions) Script() string {
 	for _, file := range slices.Sorted(maps.Keys(q.Keys)) {
 		keys = append(keys, words(append([]string{file}, q.Keys[file]...)...))
 	}
-	components := slices.DeleteFunc(layout.Components(), func(c layout.Component) bool { return !q.Role.Runs(c) })
+	components := layout.Components()
+	if q.Layout.EtcdUnit {
+		components = append(components, layout.EtcdEvents)
+	}
+	components = slices.DeleteFunc(components, func(c layout.Component) bool { return !q.Role.Runs(c) })
 	return titled("observe", observeScript(components, input.Set(users), q.sources(), keys, q.PrivateKeys, nil))
 }
 

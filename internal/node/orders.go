@@ -60,6 +60,8 @@ type Orders struct {
 	Writes   []userdata.File
 	Edits    []Edit
 	Removals []string
+	// AdminCopies are the paths that get what admin.conf holds once the rest is done, which only the machine may know.
+	AdminCopies []string
 	// KeyWrites take their keys from the KeysScript that had this KeyBatch.
 	KeyWrites []KeyWrite
 	KeyBatch  string
@@ -113,6 +115,9 @@ func (o Orders) Script(s *State, patience time.Duration) string {
 	for _, file := range o.Removals {
 		staged, edited = append(staged, "stage_removal "+words(file)), append(edited, file)
 	}
+	for _, file := range o.AdminCopies {
+		staged, edited = append(staged, "stage_copy "+words(file, AdminKubeconfig)), append(edited, file)
+	}
 	for _, file := range slices.Sorted(maps.Keys(o.Expected)) {
 		expected = append(expected, words(file, o.Expected[file]))
 	}
@@ -164,7 +169,7 @@ func (o Orders) describe(s *State, v *Service) string {
 	switch {
 	case v.IsOtherPod():
 		text += " pod=" + words(v.Manifest.Namespace+"_"+v.Manifest.Name+"-"+s.Name())
-	case v.Name == layout.Etcd:
+	case v.Name.Program() == layout.Etcd:
 		text += " data_dir=" + words(v.Flag("data-dir"))
 	case v.Flag("shutdown-delay-duration") != "":
 		text += " pause=35"

@@ -2,6 +2,7 @@ package node
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -38,6 +39,7 @@ func RenewScript(b *bundle.Bundle) string {
 		}
 	}
 	node, commonName := identity(b)
+	copies, backups := installersFiles(b)
 	cluster := b.Material.CAs[profile.ClusterCA].Certs
 	given.variable("fingerprint", b.Fingerprint())
 	given.variable("paths", pathLines(paths))
@@ -54,6 +56,10 @@ func RenewScript(b *bundle.Bundle) string {
 	given.variable("signer_id", keyIDs(cluster[:min(1, len(cluster))]))
 	given.variable("trusted_ids", keyIDs(cluster))
 	given.variable("expiring", pathLines(expiring))
+	given.variable("admin_stand_in", adminStandIn(b))
+	given.variable("installers_files", pathLines(slices.Concat(copies, slices.Sorted(maps.Values(backups)))))
+	given.list("each_admin_copy", quotedRows(copies))
+	given.list("each_backup", backupRows(backups))
 	given.list("each_file", files)
 	given.list("each_certificate", certificates)
 	given.list("each_trust", trustRows(b))
@@ -61,6 +67,34 @@ func RenewScript(b *bundle.Bundle) string {
 	given.list("each_kubeadm_file", kubeadmRows(b))
 	given.list("each_other_layout", otherLayoutRows(b.Layout))
 	return assemble("renew.sh", &given)
+}
+
+func delivers(b *bundle.Bundle, path string) bool {
+	return slices.ContainsFunc(b.Files, func(file bundle.File) bool { return file.Path == path })
+}
+
+// installersFiles are the copies and backups that an installer makes of a control plane's credentials.
+func installersFiles(b *bundle.Bundle) (adminCopies []string, backups map[string]string) {
+	if b.Role != layout.ControlPlane {
+		return nil, nil
+	}
+	return slices.DeleteFunc(slices.Clone(b.Layout.Running.AdminCopies), func(path string) bool { return delivers(b, path) }), b.Layout.Running.Backups
+}
+
+// adminStandIn is empty unless the node needs one.
+func adminStandIn(b *bundle.Bundle) string {
+	if path := b.Layout.Running.AdminStandIn; b.Role == layout.ControlPlane && !delivers(b, path) && !delivers(b, b.Layout.CA(profile.ClusterCA).Key.Path) {
+		return path
+	}
+	return ""
+}
+
+func backupRows(backups map[string]string) []string {
+	var rows []string
+	for _, path := range slices.Sorted(maps.Keys(backups)) {
+		rows = append(rows, words(path, backups[path]))
+	}
+	return rows
 }
 
 func stamp(at time.Time) string { return at.UTC().Format("20060102150405") }

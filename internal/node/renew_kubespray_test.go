@@ -87,3 +87,30 @@ func TestAnEtcdUnitThatShowsAnotherKeyToItsPeersIsNoSuccess(t *testing.T) {
 	n.standIn("curl", `case $* in *--key*member-a-key.pem*:2380/*) exit 90 ;; *--key*member-a-key.pem*) ;; *) exit 56 ;; esac`)
 	fixture.Says(t, n.ends(1, node.RenewScript(b)).stderr, "healthy: it does not serve "+sprayedEtcd+"member-a.pem")
 }
+
+func TestKubespraysCopiesOfCredentialsFollowARenewal(t *testing.T) {
+	t.Parallel()
+	const admin, superAdmin, roots = configDir + "admin.conf", configDir + "super-admin.conf", "/root/.kube/config"
+	cluster := fixture.NewCluster()
+	first := sprayed(t, cluster, layout.ControlPlane, "a")
+	n := newMachine(t, first)
+	n.put(roots, n.read(admin))
+	n.put(admin+".old", n.read(admin))
+	fixture.Says(t, n.ends(3, node.RenewScript(first), "K8SPKI_CHECK=1").stdout, superAdmin+" is to be a copy of admin.conf")
+	n.renew(first)
+	fixture.SameSecret(t, "the stand-in that kubeadm asks for", n.read(superAdmin), n.read(admin))
+	fixture.SameSecret(t, "the backup of a file that has stayed", n.read(admin+".old"), n.read(admin))
+
+	next := sprayed(t, cluster, layout.ControlPlane, "a")
+	n.renew(next)
+	for _, path := range []string{superAdmin, roots} {
+		fixture.SameSecret(t, path, n.read(path), n.read(admin))
+	}
+	_, err := os.Stat(n.root + admin + ".old")
+	fixture.Equal(t, "whether the backup of the old key is gone", os.IsNotExist(err), true)
+	n.ends(0, node.RenewScript(next), "K8SPKI_CHECK=1")
+
+	n.put(roots, "someone's own")
+	n.renew(sprayed(t, cluster, layout.ControlPlane, "a"))
+	fixture.Equal(t, "root's own kubeconfig", n.read(roots), "someone's own")
+}

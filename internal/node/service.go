@@ -76,6 +76,9 @@ func (s *State) InOrder() []*Service {
 			}
 		}
 		services = append(services, s.Service(component))
+		if events := s.Service(layout.EtcdEvents); component == layout.Etcd && events.Exists() {
+			services = append(services, events)
+		}
 	}
 	return services
 }
@@ -128,8 +131,13 @@ func (v *Service) Reads(flag string) []string {
 // findServices joins the machine's manifests, settings, units and processes.
 func (s *State) findServices(processes []process, units map[string]string) {
 	s.Services = map[layout.Component]*Service{}
-	for _, component := range layout.Components() {
-		v := &Service{Name: component}
+	components, etcdSettings := layout.Components(), map[layout.Component]string{layout.Etcd: layout.EtcdSettings}
+	// Its settings stay behind when someone turns it off.
+	if s.Has(layout.EtcdEventsSettings) && units[string(layout.EtcdEvents)] != "" {
+		components, etcdSettings[layout.EtcdEvents] = append(components, layout.EtcdEvents), layout.EtcdEventsSettings
+	}
+	for _, component := range components {
+		v, program := &Service{Name: component}, string(component.Program())
 		var words []string
 		switch file := manifestPath(component); {
 		case s.Has(file):
@@ -140,17 +148,17 @@ func (s *State) findServices(processes []process, units map[string]string) {
 		case units[string(component)] == "active":
 			v.Runner = Unit
 		// The kubelet's unit is enabled long before the node joins.
-		case component == layout.Kubelet && s.Has(layout.KubeletConfig), component != layout.Kubelet && units[string(component)] != "":
+		case component == layout.Kubelet && (s.Has(layout.KubeletConfig) || s.joinedWithoutKubeadm()), component != layout.Kubelet && units[string(component)] != "":
 			v.Runner = Unit
 		}
-		if v.Flags = ParseFlags(words); component == layout.Etcd && v.Runner != StaticPod {
-			v.Flags = etcdFlags(s.Files[layout.EtcdSettings].Public)
+		if v.Flags = ParseFlags(words); etcdSettings[component] != "" && v.Runner != StaticPod {
+			v.Flags = etcdFlags(s.Files[etcdSettings[component]].Public)
 		}
 		for _, p := range processes {
 			flags := append(etcdFlags(p.environment), ParseFlags(p.words)...)
 			dataDir := v.Flag("data-dir")
 			// The kernel keeps 15 bytes of a program's name. Another etcd may run beside the cluster's.
-			if p.program == string(component)[:min(15, len(component))] && len(p.words) > 0 && (dataDir == "" || flags.Last("data-dir") == dataDir) {
+			if p.program == program[:min(15, len(program))] && len(p.words) > 0 && (dataDir == "" || flags.Last("data-dir") == dataDir) {
 				v.Running, v.Flags, v.Started = true, flags, p.started
 				break
 			}

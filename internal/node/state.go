@@ -117,6 +117,11 @@ func (s *State) Leads(from, to string) bool {
 	return from == to || target.inode != "" && !target.IsLink && s.Files[from].inode == target.inode
 }
 
+// IsAdminCopy reports whether a file is the installer's copy of admin.conf as that is now.
+func (s *State) IsAdminCopy(path string) bool {
+	return slices.Contains(s.Layout.Running.AdminCopies, path) && s.Has(path) && s.Files[path].Digest == s.Files[AdminKubeconfig].Digest
+}
+
 // Certificates are those in a PEM file, or the client's in a kubeconfig. They are nil for a file that is missing or damaged.
 func (s *State) Certificates(path string) pki.Certificates {
 	if isKubeconfig(path) {
@@ -161,7 +166,13 @@ func (s *State) Joined(role layout.Role) bool {
 	if role == layout.EtcdNode {
 		return s.RunsEtcd() && !s.Joining()
 	}
-	return s.Has(layout.KubeletFlags) && !s.Joining()
+	return (s.Has(layout.KubeletFlags) || role == layout.Worker && s.joinedWithoutKubeadm()) && !s.Joining()
+}
+
+// joinedWithoutKubeadm is about an installer that configures the kubelet itself. It does not run
+// kubeadm on a worker that has a kubeconfig already, whose kubelet simply registers.
+func (s *State) joinedWithoutKubeadm() bool {
+	return s.Has(s.Layout.Running.KubeletConfig) && s.Has(KubeletKubeconfig) && s.Role() != layout.ControlPlane
 }
 
 // Empty reports whether the machine has nothing of any cluster.

@@ -156,3 +156,11 @@ func (r *run) joinWith(ctx context.Context, m *machine, members string) error {
 	// What kubeadm has made may lack the second CA of a rotation, for one.
 	return r.update(ctx, m)
 }
+
+// joinedBy names what people run so that a playbook joins the node.
+func (r *run) joinedBy(m *machine) string {
+	if m.role == Worker && r.prior.Formed {
+		return r.layout.Running.JoinsWorkers
+	}
+	return r.layout.Running.Playbook
+}

@@ -33,8 +33,12 @@ func (m *machine) etcdWasHealthy() bool {
 }
 
 func (r *run) etcdIsHealthy(ctx context.Context, m *machine) bool {
-	check, runs := m.state.HealthCheck(m.member())
-	return runs && r.followUp(ctx, m, m.state, []node.Check{check}) == nil && m.etcdWasHealthy()
+	return r.isHealthy(ctx, m, layout.Etcd)
+}
+
+func (r *run) isHealthy(ctx context.Context, m *machine, component layout.Component) bool {
+	check, runs := m.state.HealthCheck(m.state.Service(component))
+	return runs && r.followUp(ctx, m, m.state, []node.Check{check}) == nil && m.state.Passes(check)
 }
 
 func (r *run) etcdAnswers(ctx context.Context) bool {
@@ -54,7 +58,7 @@ func (r *run) etcdOn(m *machine) *etcd.Client {
 // checkQuorum refuses to change the files of a member that a working etcd cannot spare. That goes
 // for those which it reloads too, since it is restarted if it does not.
 func (r *run) checkQuorum(ctx context.Context, m *machine, d change.Decision) error {
-	if !d.Touches(layout.Etcd) || !m.member().Exists() {
+	if !(d.Touches(layout.Etcd) || d.Touches(layout.EtcdEvents)) || !m.member().Exists() {
 		return nil
 	}
 	// Members whose certificates have expired live on their old connections, and whatever the order, those end.
@@ -65,8 +69,20 @@ func (r *run) checkQuorum(ctx context.Context, m *machine, d change.Decision) er
 		if down := r.membersInTheWay(ctx, m); len(down) > 0 {
 			return poll.NotYet("new files may restart its etcd, which would cost the cluster its quorum, because the member on %s is down or out of reach; bring that back, or remove it from etcd", input.List(down))
 		}
+		if down := r.eventsMembersInTheWay(ctx, m); len(down) > 0 {
+			return poll.NotYet("new files may restart its %s, which would cost that etcd its quorum, because the member on %s is down or out of reach; bring that back", layout.EtcdEvents, input.List(down))
+		}
 		return ctx.Err()
 	})
+}
+
+// eventsMembersInTheWay is membersInTheWay for the etcd that holds events, which has a member wherever the first has one.
+func (r *run) eventsMembersInTheWay(ctx context.Context, m *machine) []string {
+	isHealthy := func(host *machine) bool { return r.isHealthy(ctx, host, layout.EtcdEvents) }
+	if !isHealthy(m) {
+		return nil
+	}
+	return etcd.Named(names(r.etcdMembers())...).InTheWay(m.name, names(filter(r.etcdHosts(), isHealthy)))
 }
 
 // membersInTheWay lists the members that are not healthy, if m's is one too many to lose.

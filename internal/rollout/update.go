@@ -182,7 +182,7 @@ func (r *run) record(m *machine) error {
 		inventory = r.recordCertificates(m, w, &delivery)
 	}
 	if !m.joined() && r.byPlaybook() {
-		r.warn("Some nodes have their files, but have not joined the cluster; run %s.", r.layout.Running.Playbook)
+		r.warn("Some nodes have their files, but have not joined the cluster; run %s.", r.joinedBy(m))
 	} else if !m.joined() {
 		r.warnOf(m, "the files are there, but the node has not joined the cluster; run /etc/kubernetes/kubeadm.sh on it")
 	}

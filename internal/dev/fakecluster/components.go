@@ -14,6 +14,7 @@ import (
 
 const (
 	etcd              = "etcd"
+	etcdEvents        = "etcd-events"
 	apiServer         = "kube-apiserver"
 	controllerManager = "kube-controller-manager"
 	scheduler         = "kube-scheduler"

@@ -48,11 +48,14 @@ func (n *Node) startMember(dataDir string) error {
 }
 
 // process is nil unless the member runs.
-func (m *Member) process() *process {
-	if m.host == nil || !m.host.isUp() || !m.host.processes[etcd].runs() {
+func (m *Member) process() *process { return m.processOf(etcd) }
+
+// processOf is for either etcd. The one for events has a member beside each of the first.
+func (m *Member) processOf(name string) *process {
+	if m.host == nil || !m.host.isUp() || !m.host.processes[name].runs() {
 		return nil
 	}
-	return m.host.processes[etcd]
+	return m.host.processes[name]
 }
 
 // inQuorum reports whether most members that vote run, and trust this one as it trusts them.
@@ -63,7 +66,7 @@ func (p *process) inQuorum() bool {
 	}
 	member, voters, reached := false, 0, 0
 	for _, m := range c.Members {
-		other := m.process()
+		other := m.processOf(p.name)
 		if member = member || other == p; m.IsLearner {
 			continue
 		}
@@ -74,8 +77,8 @@ func (p *process) inQuorum() bool {
 	return member && reached > voters/2
 }
 
-func (c *Cluster) hasQuorum() bool {
-	return slices.ContainsFunc(c.Members, func(m *Member) bool { return m.process() != nil && m.process().inQuorum() })
+func (c *Cluster) hasQuorum(name string) bool {
+	return slices.ContainsFunc(c.Members, func(m *Member) bool { return m.processOf(name) != nil && m.processOf(name).inQuorum() })
 }
 
 func (p *process) etcdListeners(port string) (found []listener) {

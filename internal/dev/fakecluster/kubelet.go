@@ -36,6 +36,10 @@ type kubeletSettings struct {
 // kubeletCommand is what kubeadm's drop-in for the unit makes of the node's files.
 func (n *Node) kubeletCommand() []string {
 	command := []string{"/usr/bin/kubelet", "--bootstrap-kubeconfig=" + bootstrapKubeconfig, "--kubeconfig=" + kubeletKubeconfig, "--config=" + KubeletConfig}
+	// Kubespray's unit reads neither of kubeadm's files.
+	if n.Has(sprayedKubeletConfig) {
+		return append(command[:3], "--config="+sprayedKubeletConfig)
+	}
 	for _, file := range []string{KubeletFlags, "/etc/default/kubelet"} {
 		_, flags, _ := strings.Cut(n.Read(file), "_ARGS=")
 		command = append(command, strings.Fields(strings.ReplaceAll(flags, `"`, ""))...)

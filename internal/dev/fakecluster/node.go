@@ -19,6 +19,9 @@ const (
 	kubeadmScript = configDir + "/kubeadm.sh"
 	kubeadmFile   = configDir + "/kubeadm.yaml"
 	etcdSettings  = "/etc/etcd.env"
+	// These two are Kubespray's.
+	eventsSettings       = "/etc/etcd-events.env"
+	sprayedKubeletConfig = configDir + "/kubelet-config.yaml"
 
 	// KubeletConfig and KubeletFlags are what kubeadm starts a kubelet with.
 	KubeletConfig = "/var/lib/kubelet/config.yaml"

@@ -89,10 +89,12 @@ func (n *Node) settle() {
 			p.end(fault)
 		}
 	}
-	if n.Has(etcdSettings) && !n.processes[etcd].runs() {
-		n.start(&process{name: etcd, args: []string{"/usr/local/bin/etcd"}, env: strings.Fields(n.Read(etcdSettings))})
+	for _, unit := range []string{etcd, etcdEvents} {
+		if settings := "/etc/" + unit + ".env"; n.Has(settings) && !n.processes[unit].runs() {
+			n.start(&process{name: unit, args: []string{"/usr/local/bin/etcd"}, env: strings.Fields(n.Read(settings))})
+		}
 	}
-	if n.Has(KubeletConfig) && !n.processes[kubelet].runs() {
+	if (n.Has(KubeletConfig) || n.Has(sprayedKubeletConfig)) && !n.processes[kubelet].runs() {
 		n.start(&process{name: kubelet, args: n.kubeletCommand()})
 	}
 	if n.processes[kubelet].runs() {
@@ -169,11 +171,11 @@ func (p *process) end(reason string) {
 		return
 	}
 	c := p.node.cluster
-	had := p.name == etcd && c.hasQuorum()
+	had := (p.name == etcd || p.name == etcdEvents) && c.hasQuorum(p.name)
 	p.node.Remove(fmt.Sprint("/proc/", p.pid))
 	p.pid, p.exit = 0, reason
 	p.log(reason)
-	if had && !c.hasQuorum() {
+	if had && !c.hasQuorum(p.name) {
 		c.QuorumsLost++
 	}
 }

@@ -101,7 +101,7 @@ func (n *Node) systemctl(args []string) output {
 	}
 	unit := strings.TrimSuffix(words[1], ".service")
 	// The kubelet's package enables its unit long before the node joins.
-	if unit != kubelet && (unit != etcd || !n.Has(etcdSettings)) {
+	if unit != kubelet && (unit != etcd && unit != etcdEvents || !n.Has("/etc/"+unit+".env")) {
 		return failed(4, "Unit %s.service could not be found.", unit)
 	}
 	switch p := n.processes[unit]; words[0] {

@@ -86,6 +86,13 @@ with_fields() {
 # stage_fields PATH MODE CA_DATA SERVER [OWNER] edits a file, whose key never leaves the node.
 stage_fields() { stage_output "$1" "$2" "${5:-}" with_fields "$root$1" "$3" "$4"; }
 
+# stage_copy PATH SOURCE gives a secret file the content that another is to have.
+stage_copy() {
+  locate "$2"
+  if [ -e "$work/new/$name" ]; then file=$work/new/$name; fi
+  stage_output "$1" 600 '' cat "$file"
+}
+
 stage_removal() {
   locate "$1"
   save_old

@@ -19,7 +19,7 @@ select_component() {
 # processes_of COMPONENT is for the selected one. etcd's data directory tells it from a namesake.
 processes_of() (
   if [ -n "$pod" ]; then pod_processes; exit; fi
-  grep -lsx "$(printf %.15s "$1")" "$root"/proc/[0-9]*/comm | while IFS= read -r process; do
+  grep -lsx "$(printf %.15s "${1%-events}")" "$root"/proc/[0-9]*/comm | while IFS= read -r process; do
     process=${process%/comm}
     on_host "$process" || continue
     [ -z "$data_dir" ] || cat "$process/cmdline" "$process/environ" 2>/dev/null | tr '\0' '\n' |
@@ -94,7 +94,7 @@ restart() {
       # shellcheck disable=SC2046 # a word for each
       [ -e "$pending/$1.manifest" ] || signal TERM $(survivors "$1") ;;
     # Its unit counts as started only once it has a quorum.
-    *:etcd) systemctl restart --no-block etcd ;;
+    *:etcd | *:etcd-events) systemctl restart --no-block "$1" ;;
     *) systemctl restart "$1" ;;
   esac </dev/null 9>&-
 }

@@ -18,6 +18,8 @@ node='' common_name=''
 signer_id='' trusted_ids=''
 # The paths of the certificates without which a component cannot work, one on each line.
 expiring=''
+# The installer's copies and backups of credentials, one on each line, and the copy of admin.conf that the node must have, if any.
+installers_files='' admin_stand_in=''
 
 # Each of these runs its arguments as a command, once for each row, with the row after them.
 
@@ -34,3 +36,7 @@ each_served() { :; }
 each_kubeadm_file() { :; }
 # CLUSTER_CA ETCD_CA ADVICE, for each other installer.
 each_other_layout() { :; }
+# PATH, for each place where the installer may keep a copy of admin.conf.
+each_admin_copy() { :; }
+# PATH BACKUP, for each credential that the installer saves.
+each_backup() { :; }

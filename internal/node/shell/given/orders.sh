@@ -32,7 +32,7 @@ describe() { :; }
 each_check() { :; }
 # lacks_quorum succeeds if the node's etcd is not healthy.
 lacks_quorum() { :; }
-# stage_orders calls stage, stage_key, stage_fields, stage_removal and schedule.
+# stage_orders calls stage, stage_key, stage_fields, stage_copy, stage_removal and schedule.
 stage_orders() { :; }
 # each_expected COMMAND runs COMMAND PATH DIGEST for each file from whose content an order was made.
 each_expected() { :; }

@@ -28,8 +28,8 @@ describe() {
   elif systemctl is-active --quiet "$1" 2>/dev/null; then
     runner=systemd
   elif [ "$1" = kubelet ]; then
-    # Its unit is enabled long before the node joins.
-    if [ -e "$root/var/lib/kubelet/config.yaml" ] && command -v systemctl >/dev/null; then runner=systemd; fi
+    # Its unit is enabled long before the node joins. A playbook may join a worker without kubeadm.
+    if { [ -e "$root/var/lib/kubelet/config.yaml" ] || { [ "$role" = worker ] && [ -e "$kubelet_config" ]; }; } && command -v systemctl >/dev/null; then runner=systemd; fi
   elif systemctl is-enabled --quiet "$1" 2>/dev/null; then
     runner=systemd
   fi

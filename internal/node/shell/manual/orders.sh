@@ -2,7 +2,8 @@
 # Compares the node with the bundle, and stages what differs. With K8SPKI_CHECK=1 it only reports.
 
 changed='' retained='' enrol='' aside=''
-edited=/etc/kubernetes/manifests/kube-controller-manager.yaml
+signers_manifest=/etc/kubernetes/manifests/kube-controller-manager.yaml
+edited=$signers_manifest${installers_files:+$newline}$installers_files
 
 # differs NAME HOW reports what a run changes, and succeeds if it is to do so now.
 differs() {
@@ -116,7 +117,7 @@ dropped() (
 )
 
 compare_delivered() {
-  dropped "$1" "$2" || return 0
+  [ "$1" != "$admin_stand_in" ] && dropped "$1" "$2" || return 0
   users=$(in_use "$1")
   if [ -n "$users" ]; then
     retained=$retained$newline$2
@@ -126,12 +127,32 @@ compare_delivered() {
   fi
 }
 
+# is_replaced PATH succeeds if the bundle has other content for a file.
+is_replaced() { listed "$paths" "$1" && ! wanted "$1" 2>/dev/null | cmp -s - "$root$1"; }
+
+# compare_admin_copy PATH leaves alone a kubeconfig that is someone's own.
+compare_admin_copy() {
+  if cmp -s "$root$1" "$config/admin.conf"; then
+    [ ! -L "$root$1" ] && is_replaced /etc/kubernetes/admin.conf || return 0
+  else
+    [ "$1" = "$admin_stand_in" ] && { [ ! -e "$root$1" ] || listed "$delivered" "$1"; } || return 0
+  fi
+  if differs "$1" "is to be a copy of admin.conf"; then stage_copy "$1" /etc/kubernetes/admin.conf; fi
+}
+
+# compare_backup PATH BACKUP
+compare_backup() {
+  [ -f "$root$2" ] && is_replaced "$1" && [ -z "$(in_use "$2")" ] || return 0
+  if [ "$1" = /etc/kubernetes/kubelet.conf ] && keeps_kubelet_conf; then return 0; fi
+  if differs "$2" "is a backup of what is replaced"; then stage_removal "$2"; fi
+}
+
 # The signer exits on a file with two certificates, and plain kubeadm gives it ca.crt.
 compare_signer() {
   [ -z "${K8SPKI_RESTART:-}" ] && [ "$(flag kube-controller-manager cluster-signing-cert-file)" = "$pki/ca.crt" ] &&
     listed "$paths" "$pki/ca-signing.crt" && [ "$(wanted "$pki/ca.crt" | grep -c 'BEGIN CERTIFICATE')" -gt 1 ] &&
     differs kube-controller-manager "signs with ca.crt, which is to hold two CAs" || return 0
-  stage_output "$edited" "$(stat -L -c %a "$root$edited")" '' sed "s|\(--cluster-signing-cert-file=$pki/\)ca.crt|\1ca-signing.crt|" "$root$edited"
+  stage_output "$signers_manifest" "$(stat -L -c %a "$root$signers_manifest")" '' sed "s|\(--cluster-signing-cert-file=$pki/\)ca.crt|\1ca-signing.crt|" "$root$signers_manifest"
   schedule replace kube-controller-manager
 }
 
@@ -184,6 +205,8 @@ stage_orders() {
   each_file compare_file
   each_kubeadm_file follow_ca
   each_line "$delivered" compare_delivered
+  each_admin_copy compare_admin_copy
+  each_backup compare_backup
   compare_signer
   each_served compare_served
   compare_kubelet
