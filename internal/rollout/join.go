@@ -159,7 +159,7 @@ func (r *run) joinWith(ctx context.Context, m *machine, members string) error {
 
 // joinedBy names what people run so that a playbook joins the node.
 func (r *run) joinedBy(m *machine) string {
-	if m.role == Worker && r.prior.Formed {
+	if m.role == Worker && len(r.prior.Nodes) > 0 {
 		return r.layout.Running.JoinsWorkers
 	}
 	return r.layout.Running.Playbook
