@@ -347,6 +347,16 @@ func TestAPlanDecidesWhileTheBundleIsUnknown(t *testing.T) {
 	fixture.Refused(t, decide().Refusals.Err(), "would lose the name "+names[0])
 }
 
+func TestAPlanGivesNoServerToAWorkersServingCertificate(t *testing.T) {
+	c := newScene(t, layout.Worker)
+	w := c.whole()
+	w.Bundle = nil
+	planned := map[string]change.Planned{node.KubeletServerProfile: {Digest: input.Unknown[string]()}}
+	said := changes(change.Decide(w.WithPlanned(planned), c.observe(w)))
+	fixture.Says(t, said, node.KubeletServerProfile)
+	fixture.Omits(t, said, "leads to")
+}
+
 func TestTheTableFoldsNodesThatAreAlike(t *testing.T) {
 	renewed := []change.Change{{What: "admin", Why: "renewed"}, {What: "scheduler", Why: "renewed"}, {What: "/a\nb", Why: "missing"}}
 	got := change.Table([]change.Row{

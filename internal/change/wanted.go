@@ -147,7 +147,7 @@ func (w Wanted) WithPlanned(credentials map[string]Planned) Wanted {
 		file := add(slot.File.Path, planned.Digest)
 		file.Names, file.Server = planned.Names, input.Unknown[string]()
 		// The other kubeconfigs may lead to the API server beside them.
-		if endpoint, known := w.Endpoint.Get(); known && (slot.File.Path == node.AdminKubeconfig || w.Role == layout.Worker) {
+		if endpoint, known := w.Endpoint.Get(); known && (slot.File.Path == node.AdminKubeconfig || w.Role == layout.Worker && slot.Key.Path == "") {
 			file.Server = input.Known("https://" + endpoint)
 		}
 		if slot.Key.Path != "" {
