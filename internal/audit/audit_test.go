@@ -2,6 +2,7 @@ package audit_test
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/x509"
 	"encoding/base64"
 	"errors"
@@ -318,6 +319,14 @@ func TestEachFaultIsFoundOnARunningNode(t *testing.T) {
 			startedAgo(s.cp1, -time.Hour)
 			s.Advance(time.Hour)
 			s.cp1.Write(confDir+"scheduler.conf", reissued)
+		}, nil, ""},
+		{"a CA from just before the start that was only written again", func(s *site) {
+			ca := pairOn(s.cp1, "etcd/ca")
+			template := *ca.Certs[0]
+			template.NotBefore = time.Now().Add(-10 * time.Second)
+			made := fixture.Must(x509.ParseCertificate(fixture.Must(x509.CreateCertificate(rand.Reader, &template, &template, ca.Key.Public(), ca.Key))))
+			anHourLater(s)
+			s.cp1.Write(pkiDir+"etcd/ca.crt", pki.Certificates{made}.PEM())
 		}, nil, ""},
 		{"a kubelet that serves its old certificate", func(s *site) {
 			serve := func() {

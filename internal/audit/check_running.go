@@ -41,7 +41,11 @@ func (m *machine) renewedSince(u use, started time.Time) bool {
 		return false
 	}
 	return slices.ContainsFunc(u.certs, func(cert *x509.Certificate) bool {
-		issuedAt := cert.NotBefore.Add(renewal.Backdate)
+		// A CA from openssl starts when it is made, and its readers start seconds later.
+		issuedAt := cert.NotBefore
+		if u.isLeaf() {
+			issuedAt = issuedAt.Add(renewal.Backdate)
+		}
 		// Older kubeadm starts a leaf when its CA starts, and gives it a year from its issue.
 		if ca := m.trust(u.ca).Anchor(u.certs); u.isLeaf() && ca != nil && ca.NotBefore.Equal(cert.NotBefore) {
 			issuedAt = cert.NotAfter.Add(-renewal.Year)
