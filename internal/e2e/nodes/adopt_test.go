@@ -252,7 +252,7 @@ func TestAdoptOfKubespraysLayout(t *testing.T) {
 	a := newAdopter(withRollout(newCluster(t, addresses{"cp-1": "10.0.0.11"}, addresses{"w-1": "10.0.0.21"})))
 	a.stage("in the playbook's place", func(*testing.T) {
 		a.startMachines()
-		a.node("cp-1").Run("ssl=" + dir + " address=10.0.0.11 member=etcd1 peers=etcd1=https://10.0.0.11:2380\n" + sprayCerts + sprayEtcd)
+		a.node("cp-1").Run("ssl=" + dir + " address=10.0.0.11 member=etcd1 peers=etcd1=https://10.0.0.11:2380\n" + sprayCerts + sprayEtcd + "\nchown -R etcd $ssl")
 		a.eventually("etcd", func() error { return a.node("cp-1").Try("systemctl is-active etcd").Err() })
 		join := a.initWith(fmt.Sprintf(`clusterName: cluster.local
 certificatesDir: /etc/kubernetes/ssl
