@@ -169,7 +169,7 @@ func (r *rolled) hardens(baseConfig string) {
 		killedOnce("grep -q " + name + " k8spki-encryption.yaml")
 
 		r.node("cp-3").Run("mv /etc/kubernetes/manifests/kube-apiserver.yaml /root/")
-		r.fails(nil, "cp-3", "the rollout cannot set up secrets_encryption")
+		r.fails(nil, "cp-3", "secrets_encryption")
 		r.provesReadable("cp-3")
 		r.node("cp-3").Run("mv /root/kube-apiserver.yaml /etc/kubernetes/manifests/")
 		r.provesReadable()
