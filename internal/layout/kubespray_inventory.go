@@ -75,11 +75,12 @@ func kubesprayVariables(s InventorySettings) (input.Value, error) {
 	}
 	endpoint, _ := input.ParseEndpoint(s.Endpoint.Text())
 	host, port := text(endpoint.Host.String()), input.NumberValue(strconv.Itoa(endpoint.Port))
-	if host.Text() != "localhost" {
+	switch {
+	case host.Text() != "localhost":
 		vars["apiserver_loadbalancer_domain_name"], vars["loadbalancer_apiserver"] = host, input.MapValue(input.Fields{"address": host, "port": port})
-	} else if port.Differs(s.APIPort) {
+	case port.Differs(s.APIPort):
 		return input.Value{}, input.Blame("endpoint", "on a control plane, localhost is its own API server; give it the port of api_port")
-	} else {
+	default:
 		// It writes this balancer into each worker's kubelet.conf, and its sample inventory fixes the port at 6443.
 		vars["loadbalancer_apiserver_localhost"], vars["loadbalancer_apiserver_port"] = yes, port
 	}

@@ -58,7 +58,7 @@ func (r *run) etcdOn(m *machine) *etcd.Client {
 // checkQuorum refuses to change the files of a member that a working etcd cannot spare. That goes
 // for those which it reloads too, since it is restarted if it does not.
 func (r *run) checkQuorum(ctx context.Context, m *machine, d change.Decision) error {
-	if !(d.Touches(layout.Etcd) || d.Touches(layout.EtcdEvents)) || !m.member().Exists() {
+	if !d.Touches(layout.Etcd) && !d.Touches(layout.EtcdEvents) || !m.member().Exists() {
 		return nil
 	}
 	// Members whose certificates have expired live on their old connections, and whatever the order, those end.
