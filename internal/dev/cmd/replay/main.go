@@ -58,6 +58,9 @@ func answer[Question, Answer any](ctx context.Context, question *Question, ask f
 	return result, os.WriteFile(path, text, 0o600)
 }
 
+// timed is the one resource that the real provider always answers for, since its questions hold the time of the plan.
+const timed = "k8spki_rotation"
+
 type server struct{ tfprotov6.ProviderServer }
 
 func (server) ValidateResourceConfig(context.Context, *tfprotov6.ValidateResourceConfigRequest) (*tfprotov6.ValidateResourceConfigResponse, error) {
@@ -69,14 +72,23 @@ func (server) ReadResource(_ context.Context, req *tfprotov6.ReadResourceRequest
 }
 
 func (s server) UpgradeResourceState(ctx context.Context, req *tfprotov6.UpgradeResourceStateRequest) (*tfprotov6.UpgradeResourceStateResponse, error) {
+	if req.TypeName == timed {
+		return s.ProviderServer.UpgradeResourceState(ctx, req)
+	}
 	return answer(ctx, req, s.ProviderServer.UpgradeResourceState)
 }
 
 func (s server) PlanResourceChange(ctx context.Context, req *tfprotov6.PlanResourceChangeRequest) (*tfprotov6.PlanResourceChangeResponse, error) {
+	if req.TypeName == timed {
+		return s.ProviderServer.PlanResourceChange(ctx, req)
+	}
 	return answer(ctx, req, s.ProviderServer.PlanResourceChange)
 }
 
 func (s server) ApplyResourceChange(ctx context.Context, req *tfprotov6.ApplyResourceChangeRequest) (*tfprotov6.ApplyResourceChangeResponse, error) {
+	if req.TypeName == timed {
+		return s.ProviderServer.ApplyResourceChange(ctx, req)
+	}
 	return answer(ctx, req, s.ProviderServer.ApplyResourceChange)
 }
 
