@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/k8spki/terraform-provider-k8spki/internal/change"
 	"github.com/k8spki/terraform-provider-k8spki/internal/cluster"
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/kubeconfig"
@@ -18,11 +19,6 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/renewal"
 	"github.com/k8spki/terraform-provider-k8spki/internal/yamldoc"
 )
-
-// groupOf is the module's variable for the nodes of a role.
-func groupOf(role layout.Role) string {
-	return map[layout.Role]string{layout.ControlPlane: "control_planes", layout.EtcdNode: "etcd_nodes", layout.Worker: "workers"}[role]
-}
 
 func (a *adoption) set(value input.Value, path ...string) {
 	a.variables = a.variables.With(value, path...)
@@ -61,11 +57,8 @@ func (a *adoption) describeCluster() {
 	}
 
 	// Clients that take only RSA go on working, and leaves last as long as they did.
-	if served := a.first.Certificates(server.HostPath(server.Flag("tls-cert-file"))); served != nil {
-		if algorithm := pki.AlgorithmOf(served[0].PublicKey); slices.Contains(pki.Algorithms(), algorithm) && algorithm != pki.Ed25519 {
-			a.setText("key_algorithm", string(algorithm), string(pki.ECDSAP256))
-		}
-	}
+	served := a.first.Certificates(server.HostPath(server.Flag("tls-cert-file")))
+	a.setText("key_algorithm", string(change.AlgorithmLike(served)), string(pki.ECDSAP256))
 	if life, err := time.ParseDuration(a.configured("certificateValidityPeriod")); err == nil && life != renewal.LeafDefaults().Life {
 		a.setText("validity_period", renewal.FormatDuration(life), "")
 	}
@@ -82,7 +75,7 @@ func (a *adoption) setNodes() {
 			}
 		}
 		if len(group) > 0 {
-			a.set(input.MapValue(group), groupOf(role))
+			a.set(input.MapValue(group), cluster.VariableOf(role))
 		}
 	}
 }
@@ -120,20 +113,9 @@ func (a *adoption) listOtherEndpoints() {
 	}
 }
 
-// pick is those of the variables that a type has.
-func pick(variables input.Value, names []string) input.Value {
-	picked := input.Fields{}
-	for _, name := range names {
-		if value := variables.Get(name); !value.IsNull() {
-			picked[name] = value
-		}
-	}
-	return input.MapValue(picked)
-}
-
 // described is the cluster that the module would make of the variables.
 func (a *adoption) described() (*cluster.Cluster, error) {
-	settings, err := cluster.ReadSettings(pick(a.variables, cluster.SettingsType().Names()))
+	settings, err := cluster.ReadSettings(input.MapValue(cluster.Only(a.variables, cluster.SettingsType().Names())))
 	if err != nil {
 		return nil, err
 	}

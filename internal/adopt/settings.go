@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/k8spki/terraform-provider-k8spki/internal/cluster"
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/kubeadm"
 )
@@ -64,7 +65,7 @@ type refusal struct{ where, problem string }
 
 func refusalsOf(variables input.Value) (refusals []refusal) {
 	names, _ := kubeadm.SettingNames()
-	_, err := kubeadm.Render(pick(variables, names).With(input.NumberValue(fmt.Sprint(kubeadm.LatestRevision)), "files_revision"))
+	_, err := kubeadm.Render(input.MapValue(cluster.Only(variables, names)).With(input.NumberValue(fmt.Sprint(kubeadm.LatestRevision)), "files_revision"))
 	if err == nil {
 		return nil
 	}

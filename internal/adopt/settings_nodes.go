@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/k8spki/terraform-provider-k8spki/internal/cluster"
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
 	"github.com/k8spki/terraform-provider-k8spki/internal/kubeadm"
 	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
@@ -24,7 +25,7 @@ func (a *adoption) kubeletFlags() (settings []setting) {
 			case len(flags.All(flag.Name)) != 1 || node.EscapeKubeletValue(flag.Value) != flag.Value:
 				a.left.add("", "%s stays as it is, and is not in the module, which would write it otherwise", title)
 			default:
-				settings = append(settings, setting{title: title, path: []string{groupOf(n.Role), n.Name, "kubelet_extra_args", flag.Name}, value: input.TextValue(flag.Value)})
+				settings = append(settings, setting{title: title, path: []string{cluster.VariableOf(n.Role), n.Name, "kubelet_extra_args", flag.Name}, value: input.TextValue(flag.Value)})
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package audit
 import (
 	"slices"
 
+	"github.com/k8spki/terraform-provider-k8spki/internal/change"
 	"github.com/k8spki/terraform-provider-k8spki/internal/layout"
 	"github.com/k8spki/terraform-provider-k8spki/internal/node"
 	"github.com/k8spki/terraform-provider-k8spki/internal/profile"
@@ -16,7 +17,7 @@ func (m *machine) apiServerLacks(flag string) bool {
 }
 
 func unencryptedSecrets(m *machine) []Finding {
-	if !m.apiServerLacks("encryption-provider-config") {
+	if !m.apiServerLacks(change.EncryptionFileFlag) {
 		return nil
 	}
 	return []Finding{m.finding("", m.inRollout("secrets_encryption"), "Secrets are not encrypted in etcd, nor in its snapshots (CIS 1.2.27)")}

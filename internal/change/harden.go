@@ -19,7 +19,7 @@ const (
 	AuthorizationFileFlag = "authorization-config"
 	EncryptionFileFlag    = "encryption-provider-config"
 	EncryptionReloadFlag  = "encryption-provider-config-automatic-reload"
-	KubeletCAFlag         = "kubelet-certificate-authority"
+	KubeletCAFlag         = node.KubeletCAFlag
 )
 
 // Hardening is one step of revocation, encryption or verify_kubelets on one API server. Its files are in no bundle.

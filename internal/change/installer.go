@@ -159,7 +159,7 @@ func (d *draft) checkUnrenewed(slot layout.Slot) {
 }
 
 func (d *draft) issue(slot layout.Slot, old pki.Certificates, spec pki.Spec, life time.Duration) {
-	issue := Issue{CA: signerOf(slot), Spec: spec, Algorithm: algorithmLike(old), Life: life, File: d.placed(slot.File), Key: d.placed(slot.Key)}
+	issue := Issue{CA: signerOf(slot), Spec: spec, Algorithm: AlgorithmLike(old), Life: life, File: d.placed(slot.File), Key: d.placed(slot.Key)}
 	d.replace(slot.File)
 	if slot.Key.Path != "" {
 		d.replace(slot.Key)

@@ -193,7 +193,7 @@ func (d *draft) issueLeaf(file File) {
 	}
 	issue := Issue{CA: signerOf(slot), Spec: file.leaf.Spec.Value, Algorithm: d.Issuing.Algorithm, Life: d.Issuing.Policy.NewLife(), File: d.placed(slot.File), Key: d.placed(slot.Key)}
 	if issue.Algorithm == "" {
-		issue.Algorithm = algorithmLike(d.s.Certificates(file.Path))
+		issue.Algorithm = AlgorithmLike(d.s.Certificates(file.Path))
 	}
 	if slot.Key.Path == "" {
 		issue.Config = kubeconfig.Config{ClusterName: d.Issuing.ClusterName, UserName: issue.Spec.CommonName, Trusted: d.Trust[profile.ClusterCA].Value}
@@ -202,8 +202,8 @@ func (d *draft) issueLeaf(file File) {
 	d.Issues = append(d.Issues, issue)
 }
 
-// algorithmLike is that of a certificate's key, if kubeadm can load another such, and otherwise the default.
-func algorithmLike(certs pki.Certificates) pki.Algorithm {
+// AlgorithmLike is that of a certificate's key, if kubeadm can load another such, and otherwise the default.
+func AlgorithmLike(certs pki.Certificates) pki.Algorithm {
 	if certs != nil {
 		if algorithm := pki.AlgorithmOf(certs[0].PublicKey); algorithm != pki.Ed25519 && slices.Contains(pki.Algorithms(), algorithm) {
 			return algorithm

@@ -72,33 +72,36 @@ func Describe(variables input.Value, founding bool) (*Described, error) {
 
 // pick keeps some variables, and some attributes of each node.
 func pick(variables input.Value, names, ofNode []string) input.Value {
-	only := func(value input.Value, names []string) input.Fields {
-		fields := make(input.Fields, len(names))
-		for _, name := range names {
-			if part := value.Get(name); !part.IsNull() {
-				fields[name] = part
-			}
-		}
-		return fields
-	}
-	picked := only(variables, names)
+	picked := Only(variables, names)
 	for _, role := range Roles() {
 		nodes := input.Fields{}
-		for name, node := range variables.Get(variableOf(role)).Fields() {
-			nodes[name] = input.MapValue(only(node, ofNode))
+		for name, node := range variables.Get(VariableOf(role)).Fields() {
+			nodes[name] = input.MapValue(Only(node, ofNode))
 		}
-		picked[variableOf(role)] = input.MapValue(nodes)
+		picked[VariableOf(role)] = input.MapValue(nodes)
 	}
 	return input.MapValue(picked)
 }
 
-func variableOf(role layout.Role) string {
+// Only is those of an object's attributes that have one of the names, and are not null.
+func Only(value input.Value, names []string) input.Fields {
+	fields := make(input.Fields, len(names))
+	for _, name := range names {
+		if part := value.Get(name); !part.IsNull() {
+			fields[name] = part
+		}
+	}
+	return fields
+}
+
+// VariableOf is the module's variable for the nodes of a role.
+func VariableOf(role layout.Role) string {
 	return map[layout.Role]string{layout.ControlPlane: controlPlanesVariable, layout.EtcdNode: etcdNodesVariable, layout.Worker: workersVariable}[role]
 }
 
 // Request is that of a node's bundle, but for the CAs.
 func (d *Described) Request(node Node) input.Maybe[bundle.Request] {
-	own := d.variables.Get(variableOf(node.Role), node.Name)
+	own := d.variables.Get(VariableOf(node.Role), node.Name)
 	files, known := d.files.NodeFiles(node.Name).Get()
 	if !known || !own.Get("extra_files").IsWhollyKnown() || !own.Get("file_modes").IsWhollyKnown() {
 		return input.Unknown[bundle.Request]()

@@ -185,7 +185,7 @@ func newBundleResult(b *bundle.Bundle) bundleResult {
 		CACertHashes:          listValue(b.CAHashes),
 		Fingerprint:           types.StringValue(b.Fingerprint()),
 		ExpiresAt:             timeValue(b.ExpiresAt()),
-		Inventory:             types.ListValueMust(inventoryItem().Type(), inventory),
+		Inventory:             types.ListValueMust(inventoryItemType(), inventory),
 		Warnings:              listValue(b.Warnings),
 	}
 }

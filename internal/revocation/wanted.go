@@ -1,7 +1,7 @@
 // Package revocation makes the authorization file by which API servers refuse users and certificates.
 //
 // Kubernetes reads no revocation list. So the file begins with webhooks that are asked only about what is
-// revoked, that lead nowhere, and whose failure denies. Start with ParseWanted, and write a List with Files.
+// revoked, that lead nowhere, and whose failure denies. Start with ParseWanted, and write the file with Wanted.File.
 package revocation
 
 import (
@@ -35,8 +35,7 @@ type Wanted struct {
 func Fingerprint(cert *x509.Certificate) string { return fmt.Sprintf("%x", sha256.Sum256(cert.Raw)) }
 
 const (
-	mastersGroup = "system:masters"
-	nodePrefix   = "system:node:"
+	nodePrefix = "system:node:"
 
 	byRotation = "only a rotation of the CAs takes it back"
 )
@@ -70,7 +69,7 @@ func checkUser(user string) error {
 	switch {
 	case len(user) > maxName:
 		return fmt.Errorf("is over %d bytes; give a certificate's common name, or put the certificate into certificates", maxName)
-	case user == mastersGroup:
+	case user == profile.Masters:
 		return errors.New("is a group, which the API server lets in before it reads any list; " + byRotation)
 	case strings.HasPrefix(user, nodePrefix), isAccount && !strings.HasPrefix(account, "kube-system:"):
 		return nil
@@ -81,7 +80,7 @@ func checkUser(user string) error {
 		spec, _ := row.Spec(profile.Inputs{}) // those with a fixed name need no inputs
 		switch {
 		case row.Signer != profile.ClusterCA || spec.CommonName != user:
-		case slices.Contains(spec.Organizations, mastersGroup):
+		case slices.Contains(spec.Organizations, profile.Masters):
 			return errors.New("is in system:masters, which the API server lets in before it reads any list; " + byRotation)
 		case spec.Usage&pki.Client != 0:
 			return fmt.Errorf("is the name in each control plane's own %s, which would stop working; put the one certificate that is to be refused into certificates", row.Name)
@@ -106,7 +105,7 @@ func parseCertificates(text string) (fingerprints []string, err error) {
 		case pki.IsCA(cert) && i == 0:
 			return nil, fmt.Errorf("%s is a CA, and what it signed would go on working; %s", pki.Name(cert), byRotation)
 		case pki.IsCA(cert):
-		case slices.Contains(cert.Subject.Organization, mastersGroup):
+		case slices.Contains(cert.Subject.Organization, profile.Masters):
 			return nil, fmt.Errorf("%s is in system:masters, which the API server lets in before it reads any list; %s", pki.Name(cert), byRotation)
 		default:
 			fingerprints = append(fingerprints, Fingerprint(cert))

@@ -148,10 +148,7 @@ func (r *run) hardenAll(ctx context.Context, targets []*machine, step func(*mach
 
 // checkOtherAPIServers refuses to restart one while no other serves, unless it is the only one or is down itself.
 func (r *run) checkOtherAPIServers(ctx context.Context, m *machine) error {
-	serves := func(server *machine) bool {
-		check, runs := server.state.HealthCheck(server.apiServer())
-		return runs && r.followUp(ctx, server, server.state, []node.Check{check}) == nil && server.state.Passes(check)
-	}
+	serves := func(server *machine) bool { return r.isHealthy(ctx, server, layout.APIServer) }
 	others := filter(r.joinedControlPlanes(), func(other *machine) bool { return other != m })
 	if len(others) == 0 || slices.ContainsFunc(others, serves) || !serves(m) {
 		return nil
