@@ -49,7 +49,7 @@ func buildImage() (image, error) {
 		return built, err
 	}
 	// There is no crictl, as on a node made from kubeadm's own packages.
-	built.node, err = buildStep("node", built.containers, path["kubeadm"], path["kubelet"], path["kubectl"], path["etcd"], path["etcdctl"])
+	built.node, err = buildStep("node", built.containers, path["kubeadm"], path["kubelet"], path["kubectl"], path["etcd"], path["etcdctl"], path["etcdutl"])
 	return built, err
 }
 
@@ -61,7 +61,7 @@ func nodePrograms() (map[string]string, error) {
 			return nil, err
 		}
 	}
-	for name, module := range map[string]string{"etcd": "go.etcd.io/etcd/server/v3", "etcdctl": "go.etcd.io/etcd/etcdctl/v3"} {
+	for name, module := range map[string]string{"etcd": "go.etcd.io/etcd/server/v3", "etcdctl": "go.etcd.io/etcd/etcdctl/v3", "etcdutl": "go.etcd.io/etcd/etcdutl/v3"} {
 		if paths[name], err = toolbox.Compiled(name, module, etcdVersion); err != nil {
 			return nil, err
 		}

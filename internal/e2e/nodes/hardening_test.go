@@ -122,7 +122,6 @@ func (r *rolled) hardens(baseConfig string) {
 		r.provesRefused(r.person("max"), false)
 		r.provesStored(head)
 		r.provePods("w-1")
-		r.node("cp-1").Run(etcdctl + "get /registry/secrets/default/early --print-value-only | head -c -1 >/root/early")
 	})
 	r.stage("a certificate is revoked, and nothing restarts", func(t *testing.T) {
 		processes := r.processes()
@@ -154,7 +153,9 @@ func (r *rolled) hardens(baseConfig string) {
 		r.dropNode("w-2")
 		r.roll("its removal", arguments{"workers": r.workers.hcl(baseConfig)})
 	})
+	firstHead, snapshot := head, ""
 	r.stage("a second key, through kills, a stopped server and a webhook", func(t *testing.T) {
+		snapshot = r.node("cp-1").Run(etcdctl + "snapshot save /root/snapshot >&2; gzip </root/snapshot | base64")
 		_, head = r.encryptsWith("")
 		name := strings.Split(head, ":")[4]
 		r.write(nil)
@@ -182,11 +183,6 @@ func (r *rolled) hardens(baseConfig string) {
 		r.roll("the next apply", nil)
 		r.provesStored(head)
 	})
-	r.stage("a value from before the second key, as a snapshot has it, can be read", func(t *testing.T) {
-		r.node("cp-1").Run(etcdctl + "put /registry/secrets/default/early </root/early")
-		fixture.Omits(t, r.node("cp-1").Run("head -c 60 /root/early | tr -cd '[:print:]'"), head)
-		r.provesReadable()
-	})
 	r.stage("a later control plane has it all, also after a reboot", func(*testing.T) {
 		r.replace("cp-3")
 		r.roll("the rejoin", nil)
@@ -197,6 +193,46 @@ func (r *rolled) hardens(baseConfig string) {
 		r.provesStored(head)
 	})
 	r.stage("no request failed and no write was lost", func(*testing.T) { r.provesTraffic() })
+	r.stage("a snapshot from before the second key is restored, and can be read", func(*testing.T) {
+		r.restore(snapshot)
+		r.provesStored(firstHead)
+		r.kubectl("", "delete", "deployment", "callers")
+		r.waitUntilReady()
+	})
+}
+
+// restore puts a snapshot, gzipped and in base64, in the place of every member's data, as etcd's manual has it.
+func (r *rolled) restore(snapshot string) {
+	var members []string
+	for name, address := range r.controlPlanes {
+		members = append(members, name+"=https://"+address+":2380")
+		r.node(name).Run("systemctl stop kubelet; kill -KILL $(pidof kube-scheduler kube-controller-manager kube-apiserver etcd)")
+	}
+	for name, address := range r.controlPlanes {
+		r.node(name).Run(fmt.Sprintf(`echo '%s' | base64 -d | gunzip >/root/snapshot
+			etcdutl snapshot restore /root/snapshot --data-dir /root/restored --bump-revision 1000000 --mark-compacted \
+				--name %s --initial-advertise-peer-urls https://%s:2380 --initial-cluster %s
+			rm -r /var/lib/etcd/member; mv /root/restored/member /var/lib/etcd/; systemctl start kubelet`, snapshot, name, address, strings.Join(members, ",")))
+	}
+	r.kubectl("", "get", "--raw=/readyz")
+}
+
+// staysHardened renews, and rotates with one apply for each of the phases.
+func (r *rolled) staysHardened(phases ...string) {
+	r.stage("logs and exec work through a renewal and a whole rotation", func(*testing.T) {
+		r.startTraffic()
+		r.roll("a renewal", arguments{"validity_period": `"300d"`})
+		r.provePods("w-1")
+		r.rollout["revocation"] = `{ users = ["zoe \"z\" \\ o'neil"] }`
+		for _, phase := range phases {
+			r.kubectl("", "delete", "pods", "--selector=run") // one that is still ending would hold up the phase
+			r.roll(phase, r.inPhase(phase))
+			r.provePods("w-1")
+		}
+		r.provesTraffic()
+		r.provesRefused(r.person("zoe"), true)
+		r.provesReadable()
+	})
 }
 
 func (r *rolled) endsHardening() {
@@ -215,14 +251,7 @@ func (r *rolled) endsHardening() {
 func TestHardeningWithKeysOnNodes(t *testing.T) {
 	r := keysOnNodes(t, nil)
 	r.hardens("null")
-	r.stage("logs and exec work through a renewal and a whole rotation", func(*testing.T) {
-		r.roll("a renewal", arguments{"validity_period": `"300d"`})
-		r.provePods("w-1")
-		r.rollout["revocation"] = `{ users = ["zoe \"z\" \\ o'neil"] }`
-		r.roll("a whole rotation", r.inPhase("finish"))
-		r.provePods("w-1")
-		r.provesRefused(r.person("zoe"), true)
-	})
+	r.staysHardened("finish")
 	r.endsHardening()
 }
 
@@ -239,5 +268,6 @@ func TestHardeningWithKeysInUserData(t *testing.T) {
 		r.provesMembers("cp-3")
 		r.provesRefused(r.person("zoe"), true)
 	})
+	r.staysHardened("trust", "sign", "finish")
 	r.endsHardening()
 }
