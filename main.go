@@ -20,27 +20,25 @@ var version = "dev"
 func main() {
 	attach := flag.Bool("debug", false, "run for a debugger, and print how Terraform can attach")
 	flag.Parse()
-	silenceUnreadLogs()
 	tuneCollector()
 	var options []tf6server.ServeOpt
 	if *attach {
 		options = append(options, tf6server.WithManagedDebug())
 	}
-	server := func() tfprotov6.ProviderServer { return provider.New(version, time.Now) }
-	if err := tf6server.Serve(provider.Address, server, options...); err != nil {
+	server := provider.New(version, time.Now)
+	if !logsAreRead() {
+		// By default the SDK writes a trace of every attribute, which Terraform parses only to throw it away.
+		_ = os.Setenv("TF_LOG_SDK", "off")
+		server = provider.Unlogged(server)
+	}
+	if err := tf6server.Serve(provider.Address, func() tfprotov6.ProviderServer { return server }, options...); err != nil {
 		log.Fatal(err)
 	}
 }
 
-// silenceUnreadLogs turns the SDK's logging off unless the user asked for logs. By default it
-// writes a trace of every attribute, which Terraform parses only to throw it away.
-func silenceUnreadLogs() {
-	for _, name := range []string{"TF_LOG", "TF_LOG_PROVIDER", "TF_LOG_SDK"} {
-		if os.Getenv(name) != "" {
-			return
-		}
-	}
-	_ = os.Setenv("TF_LOG_SDK", "off")
+// logsAreRead reports whether the user has asked for logs.
+func logsAreRead() bool {
+	return os.Getenv("TF_LOG")+os.Getenv("TF_LOG_PROVIDER")+os.Getenv("TF_LOG_SDK") != ""
 }
 
 // tuneCollector trades some memory for time, unless the user has set the balance. The provider

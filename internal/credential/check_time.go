@@ -66,7 +66,7 @@ func dueForRenewal(s checkInput) findings {
 		return reason("early_renewal", "early_renewal is not known until apply, and may make it due")
 	case renewal.Due(renewAt, s.stored.RefreshedAt, s.now, s.want.OtherChange == CertainOtherChange):
 		return reason("renew_at", "%s", s.expiry()).caused("due for renewal")
-	case s.want.OtherChange == PossibleOtherChange && renewal.Passed(renewAt, s.now.Add(savedPlanLife)):
+	case s.want.OtherChange == PossibleOtherChange && s.nearlyDue():
 		return reason("renew_at", "it comes due at %s, perhaps before this plan is applied, and an argument is not known until then", renewal.FormatTime(renewAt)).
 			caused("nearly due for renewal")
 	default:
@@ -99,6 +99,11 @@ func (s checkInput) endsWithIssuer() bool {
 }
 
 func (s checkInput) renewAt() time.Time { return s.want.Policy().RenewAt(s.have.Span) }
+
+// nearlyDue reports whether the credential may come due before a saved plan is applied.
+func (s checkInput) nearlyDue() bool {
+	return s.expires() && renewal.Passed(s.renewAt(), s.now.Add(savedPlanLife))
+}
 
 func (s checkInput) renewAtPassed() bool {
 	return !s.want.Early.Unknown && (renewal.Passed(s.renewAt(), s.now) || renewal.Passed(s.renewAt(), s.stored.RefreshedAt))

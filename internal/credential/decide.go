@@ -81,6 +81,8 @@ type Decision struct {
 	Refusals, Warnings []Message
 	// Material is what is known of the result: all of it if the credential is kept.
 	Material Material
+	// NearlyDue says that the stored credential is due, or will be soon. Only then does Wanted.OtherChange matter.
+	NearlyDue bool
 }
 
 // Decide runs every check. Without a stored credential, stored is nil.
@@ -100,7 +102,7 @@ func Decide(wanted Wanted, stored *Stored, now time.Time) Decision {
 		return messages
 	}
 
-	d := Decision{Action: Replace, Reasons: pick(reasonKind, Replace)}
+	d := Decision{Action: Replace, Reasons: pick(reasonKind, Replace), NearlyDue: s.nearlyDue()}
 	switch {
 	case stored == nil:
 		d.Action = Create

@@ -40,8 +40,9 @@ func (l lifecycle[M, P]) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	decision := credential.Decide(wanted, stored, now)
 	if decision.Action == credential.Keep && decision.Refusals == nil {
 		plan(decision.Material, stored.RefreshedAt)
-		wanted.OtherChange = otherChange(resp.Plan.Raw, req.State.Raw)
-		decision = credential.Decide(wanted, stored, now)
+		if wanted.OtherChange = otherChange(resp.Plan.Raw, req.State.Raw); decision.NearlyDue {
+			decision = credential.Decide(wanted, stored, now)
+		}
 	}
 	// Where nothing is replaced, settings that are not known yet can wait for the apply.
 	if decision.NeedsStore(wanted, stored) && (stored != nil || l.stores.Load() != nil) {

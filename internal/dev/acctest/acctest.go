@@ -101,7 +101,7 @@ func New(t *testing.T, engine tfrun.Engine, providers ...string) *Case {
 	}
 	c := Installed(t, engine, mirrors...)
 	c.Clock.Set(time.Now())
-	c.Serve(provider.New("test", c.Clock.Now))
+	c.Serve(provider.Unlogged(provider.New("test", c.Clock.Now)))
 	return c
 }
 
