@@ -143,7 +143,7 @@ iptables: {masqueradeAll: false}
 	fixture.Omits(t, a.code, "event-ttl", "profiling", "advertise-address", "cluster-signing", "podPidsLimit", "win-1", `module "x"`)
 	fixture.Omits(t, a.file(adopt.MainFile), "hunter2")
 	fixture.Says(t, a.left,
-		"win-1: it is left out", `cp-1: the name "a.example.com,b.example.com" is no host's`, "cp-2: kube-apiserver's --event-ttl is not as in the ConfigMap",
+		"win-1: it is left out", `cp-1: the name "a.example.com,b.example.com" is not a host name`, "cp-2: kube-apiserver's --event-ttl is not as in the ConfigMap",
 		"cp-1: only the manifest of kube-apiserver has --profiling.", "--cloud-token stays as it is", "--cluster-signing-cert-file stays as it is, and is not in the module, which would refuse it",
 		"/var/log/audit, which kube-apiserver mounts", "w-1: its kubelet differs from the ConfigMap kubelet-config in podPidsLimit;", "cp-1: the static pod kube-vip stays", "w-1: its Node keeps the labels and taints disk")
 	fixture.Omits(t, a.left, "topology")

@@ -102,13 +102,13 @@ func usesLoopback(n *Node) bool {
 	return host == "localhost" || address.IsLoopback()
 }
 
-// listOtherEndpoints tells of the workers that reach the API by a way of their own.
+// listOtherEndpoints adds a remark for each worker whose kubelet reaches the API at an address other than the endpoint.
 func (a *adoption) listOtherEndpoints() {
 	endpoint := a.variables.Get("endpoint").Text()
 	for _, n := range a.reached(layout.Worker) {
 		server, err := input.ParseEndpoint(n.state.Kubeconfig(node.KubeletKubeconfig).Server)
 		if err == nil && server.Authority() != endpoint && (!usesLoopback(n) || !a.first.Layout.Naming.LocalBalancer) {
-			a.left.add(n.Name, "its kubelet reaches the API at %s. The module has one endpoint, so the first apply may lead it to %s", server.Authority(), endpoint)
+			a.left.add(n.Name, "its kubelet reaches the API at %s. The module has one endpoint, so the first apply may point that kubelet at %s", server.Authority(), endpoint)
 		}
 	}
 }

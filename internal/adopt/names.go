@@ -17,7 +17,7 @@ import (
 func (a *adoption) keepNames() {
 	described, err := a.described()
 	if err != nil {
-		return // foreseeRefusals tells
+		return // foreseeRefusals reports the error
 	}
 	var sans []string
 	if a.first.Layout.Running.Playbook == "" { // the rollout writes extra_sans over these
@@ -35,7 +35,7 @@ func (a *adoption) keepNames() {
 		a.set(input.TextsValue(input.Set(sans)...), "extra_sans")
 	}
 
-	// Some layouts give one server's addresses to all, so each goes by what the last has added.
+	// Some layouts put one server's addresses into every server's certificate, so take into account what was added for the servers before.
 	stale := true
 	for _, n := range a.reached(cluster.Roles()...) {
 		if stale {
@@ -100,7 +100,7 @@ func (a *adoption) usable(nodeName string, names []string) (kept []string) {
 			kept = append(kept, spelt[0])
 			continue
 		}
-		a.left.add(nodeName, "the name %q is no host's, so the new certificates go without it", name)
+		a.left.add(nodeName, "the name %q is not a host name, so the new certificates leave it out", name)
 		a.accept = append(a.accept, string(change.NameKind.Of(name)))
 	}
 	return kept

@@ -111,7 +111,7 @@ func (a *adoption) readAPI(ctx context.Context) ([]kube.Node, error) {
 	return api.Nodes(ctx)
 }
 
-// reach tries a Node's addresses and its name. Whoever gave Host as a name probably has the others in ssh's configuration too.
+// reach tries a Node's addresses and its name. A user who gave Host as a name probably has the other nodes in ssh's configuration too.
 func (a *adoption) reach(ctx context.Context, n *Node) (err error) {
 	if n.Name == a.first.Name() {
 		n.Host, n.state = a.Host, a.first

@@ -26,7 +26,7 @@ func (a *adoption) foreseeRefusals() {
 		Now: a.Clock.Now(), Trust: map[profile.CAName]input.Maybe[pki.Certificates]{}, TokenKeys: input.Unknown[[]string](),
 		Endpoint: described.Endpoint.Authority, SANs: input.Known(a.variables.Get("extra_sans").Texts()), CAKeys: a.hasSigner(),
 	}
-	shared.Accept, _ = change.ParseAccept(a.accept) // one that it cannot read leaves its refusal to be told
+	shared.Accept, _ = change.ParseAccept(a.accept) // an id that cannot be parsed overrules nothing, so its refusal is still reported
 	for _, r := range a.roots {
 		shared.Trust[r.name] = input.Known(r.Certs[:1])
 		if end := r.Certs[0].NotAfter; shared.Now.After(end) {
@@ -39,7 +39,7 @@ func (a *adoption) foreseeRefusals() {
 		}
 		for _, r := range change.Decide(wantedOf(shared, described, n), n.state).Refusals {
 			path, aboutFile := strings.CutPrefix(string(r.ID), string(change.FileKind.Of("")))
-			// To pass over a file of another's loses nothing. To pass over one of the layout's CAs would drop what it trusts.
+			// Accepting a refusal about someone else's file loses nothing. Accepting one about a CA file of the layout would drop the CAs in it.
 			if aboutFile && !slices.ContainsFunc(n.state.Layout.CAs, func(ca layout.CA) bool { return ca.Cert.Path == path }) {
 				a.accept = append(a.accept, string(r.ID))
 				a.left.add(n.Name, "%s. Until then, the rollout's accept lets that pass", r.Cause)

@@ -35,7 +35,7 @@ func superAdminOnDisk(m *machine) []Finding {
 	if u.certs == nil || len(m.readers(u)) > 1 {
 		return nil // a static pod needs it
 	}
-	return []Finding{m.finding(u.path, "move it off the node, to where you keep what is for emergencies", "it passes every authorizer, and cannot be revoked")}
+	return []Finding{m.finding(u.path, "move it off the node, to where you keep what is for emergencies", "it is allowed everything whatever RBAC says, and cannot be revoked")}
 }
 
 // expiredSelfSigned is about the certificate that a kubelet makes once, and never renews (kubernetes/kubeadm#2660).

@@ -194,7 +194,7 @@ func faultsBetweenNodes() []planted {
 			ca := fixture.CA("front-proxy-ca")
 			s.cp2.WriteAll(map[string]string{pkiDir + "front-proxy-ca.crt": ca.Certs.PEM(), pkiDir + "front-proxy-ca.key": ca.Key.PEM()})
 			reissue(s.cp2, "front-proxy-client", "front-proxy-ca")
-		}, finds("ca-mismatch cp-2 front-proxy-ca.crt"), "another than that of cp-1"},
+		}, finds("ca-mismatch cp-2 front-proxy-ca.crt"), "differs from that of cp-1"},
 		{"a control plane with a token key of its own", func(s *site) {
 			key := fixture.Key()
 			s.cp2.WriteAll(map[string]string{pkiDir + "sa.key": key.PEM(), pkiDir + "sa.pub": fixture.Must(pki.EncodePublicKeys(key.Public())) + s.cp1.Read(pkiDir+"sa.pub")})
@@ -248,7 +248,7 @@ func faultsOfFiles() []planted {
 		{"system:masters in admin.conf", func(s *site) { s.cp1.Write(confDir+"admin.conf", s.cp1.Read(confDir+"super-admin.conf")) }, finds("masters cp-1 admin.conf"), "CIS 5.1.7"},
 		{"system:masters for a kubelet", func(s *site) { s.worker.Write(node.KubeletKubeconfig, s.cp1.Read(confDir+"super-admin.conf")) }, finds("masters w-1 kubelet.conf"), ""},
 		{"system:masters in a file of another name", func(s *site) { s.worker.Write(confDir+"backup.conf", s.cp1.Read(confDir+"super-admin.conf")) }, finds("masters w-1 backup.conf"), ""},
-		{"a key for all", func(s *site) { s.chmod(s.cp1, pkiDir+"etcd/ca.key", 0o644) }, finds("mode cp-1 etcd/ca.key"), "644, where 600 is the most (CIS 1.1.21); run `chmod 600`"},
+		{"a key for all", func(s *site) { s.chmod(s.cp1, pkiDir+"etcd/ca.key", 0o644) }, finds("mode cp-1 etcd/ca.key"), "644, and should be 600 or stricter (CIS 1.1.21); run `chmod 600`"},
 		{"a certificate that others can write", func(s *site) { s.chmod(s.cp1, pkiDir+"apiserver.crt", 0o664) }, finds("mode cp-1 apiserver.crt"), "CIS 1.1.20"},
 		{"admin.conf for a group", func(s *site) { s.chmod(s.cp1, confDir+"admin.conf", 0o640) }, finds("mode cp-1 admin.conf"), "CIS 1.1.13"},
 		{"a kubelet's own key for all", func(s *site) { s.chmod(s.worker, fakecluster.KubeletClientPair, 0o644) }, finds("mode w-1 kubelet-client-current.pem"), ""},
@@ -337,7 +337,7 @@ func TestEachFaultIsFoundOnARunningNode(t *testing.T) {
 			s.cp1.Write(fakecluster.KubeletConfig, s.cp1.Read(fakecluster.KubeletConfig)+"tlsCertFile: /etc/kubelet/tls.crt\ntlsPrivateKeyFile: /etc/kubelet/tls.key\n")
 			fixture.Must(s.cp1.Sh(t.Context(), "systemctl restart kubelet"))
 			serve()
-		}, finds("not-loaded cp-1 /etc/kubelet/tls.crt"), "kubelet still serves another certificate than the one in this file; run `systemctl restart kubelet`"},
+		}, finds("not-loaded cp-1 /etc/kubelet/tls.crt"), "kubelet does not yet serve the certificate in this file; run `systemctl restart kubelet`"},
 		{"keys that do not fit, beside one that only openssl can match", func(s *site) {
 			pair := pki.Pair{Certs: pairOn(s.cp1, "front-proxy-client").Certs, Key: fixture.Must(pki.Ed25519.Generate())}
 			s.cp1.WriteAll(map[string]string{pkiDir + "front-proxy-client.crt": resign(pair, pairOn(s.cp1, "front-proxy-ca")).PEM(), pkiDir + "front-proxy-client.key": pair.Key.PEM()})

@@ -49,7 +49,7 @@ func leafAsCA(m *machine) (found []Finding) {
 		if u.path == place {
 			remedy = m.reissue(u)
 		}
-		found = append(found, m.finding(u.path, remedy, "it stands for the %s CA, but the certificate %s is a leaf", u.ca, title(u.certs[at])))
+		found = append(found, m.finding(u.path, remedy, "it should hold the %s CA, but the certificate %s is a leaf", u.ca, title(u.certs[at])))
 	}
 	return found
 }

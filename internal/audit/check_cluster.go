@@ -56,7 +56,7 @@ func differentCAs(all machines) (found []Finding) {
 	all.eachAgainstReference(func(m, reference *machine, ca profile.CAName) {
 		if !shareCA(m.trust(ca), reference.trust(ca)) {
 			found = append(found, m.finding(m.trustPath(ca), "if both are of one cluster, give this node the other's CA and reissue its certificates, or replace the node",
-				"its %s CA is another than that of %s, so neither accepts what the other signs", ca, reference.host))
+				"its %s CA differs from that of %s, so neither accepts what the other signs", ca, reference.host))
 		}
 	})
 	return found
@@ -97,7 +97,7 @@ func differentTokenKeys(all machines) (found []Finding) {
 		for _, path := range paths {
 			signs := func(key crypto.PublicKey) bool { return m.fits(path, key) }
 			if !slices.ContainsFunc(own, signs) {
-				continue // that is keyMismatch's
+				continue // keyMismatch reports that
 			}
 			var refusing []string
 			for _, other := range servers {

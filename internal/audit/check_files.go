@@ -30,13 +30,13 @@ func kubeconfigWithOtherCA(m *machine) (found []Finding) {
 		if m.managed() {
 			remedy = byTerraform
 		}
-		// Where the API server's certificate is at hand and sound, it is the judge.
+		// If the node has a sound API server certificate, check the kubeconfig's CA against that.
 		served := m.useOf(profile.APIServerCert).certs
 		isSound := cas.Anchor(served) != nil
 		switch {
 		case trust == nil || len(cas) == 0:
 		case isSound && trust.Anchor(served) == nil, !isSound && !shareCA(trust, cas) && trust.Anchor(cas) == nil:
-			found = append(found, m.finding(u.kubeconfig, remedy, "it trusts another CA than the one that signs the API server's certificate"))
+			found = append(found, m.finding(u.kubeconfig, remedy, "it does not trust the CA that signs the API server's certificate"))
 		case !slices.ContainsFunc(trust, m.isUnexpired) && slices.ContainsFunc(cas, m.isUnexpired):
 			found = append(found, m.finding(u.kubeconfig, remedy, "its copy of the cluster's CA expired on %s", day(trust[0].NotAfter)))
 		}
@@ -151,7 +151,7 @@ func looseMode(m *machine) (found []Finding) {
 		// A tree without owners is on a file system that has no modes either.
 		if file := m.s.Files[g.path]; file.Mode&0o066&^g.widest != 0 && file.Owner != "" {
 			found = append(found, m.finding(g.path, fmt.Sprintf("run `chmod %o` on it", file.Mode&g.widest),
-				"its mode is %o, where %o is the most%s", file.Mode, g.widest, byRule(g.modeRule)))
+				"its mode is %o, and should be %o or stricter%s", file.Mode, g.widest, byRule(g.modeRule)))
 		}
 	}
 	return found

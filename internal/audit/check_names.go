@@ -61,7 +61,7 @@ func (m *machine) namesInUse(flag layout.Flag, shared map[string]string) map[str
 	switch server.Name {
 	case layout.APIServer:
 		maps.Copy(names, shared)
-		if server.Flag("tls-sni-cert-key") != "" { // another certificate may answer for a name, but not for an address
+		if server.Flag("tls-sni-cert-key") != "" { // with --tls-sni-cert-key another certificate may answer for a name, but never for an address
 			maps.DeleteFunc(names, func(name, _ string) bool { return !isAddress(name) })
 		}
 	case layout.Etcd:
@@ -150,7 +150,7 @@ func isJoined(name string, known []string) bool {
 		if part == "" || part == name {
 			return false
 		}
-		// A name that ends in digits may be followed by an address, and an address's first digits hide the joint.
+		// If a name that ends in digits is followed by an address, it is unclear where the one ends and the other begins.
 		if head, found := strings.CutSuffix(name, part); found && isAddress(part) && !isAddress(name) && !strings.HasSuffix(head, "-") && !strings.HasSuffix(head, ".") {
 			return true
 		}

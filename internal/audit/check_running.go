@@ -21,7 +21,7 @@ func notLoaded(m *machine) (found []Finding) {
 		for _, check := range m.servedChecks(u) {
 			if m.s.Outcomes[check.ID()] == node.OtherKey {
 				behind = append(behind, check.Component)
-				found = append(found, m.finding(u.path, m.restart(check.Component), "%s still serves another certificate than the one in this file", check.Component))
+				found = append(found, m.finding(u.path, m.restart(check.Component), "%s does not yet serve the certificate in this file", check.Component))
 			}
 		}
 		restart, _ := layout.Readers(u.flags)

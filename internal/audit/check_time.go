@@ -32,7 +32,7 @@ func (m *machine) dueAt(u use, cert *x509.Certificate) time.Time {
 func (m *machine) eachDated(remedy func(use, *x509.Certificate) string, judge func(use, *x509.Certificate) string) (found []Finding) {
 	for _, u := range m.uses {
 		for _, cert := range u.certs {
-			which := "the certificate" // so that the files of one day can be told of together
+			which := "the certificate" // so that files which expire on the same day share one finding
 			if len(u.certs) > 1 {
 				which += " " + title(cert)
 			}

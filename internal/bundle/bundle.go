@@ -58,7 +58,7 @@ type File struct {
 	userdata.File
 	// Flags are the command-line flags that name it.
 	Flags []layout.Flag
-	// Certs are the certificates for whose expiry it answers.
+	// Certs are the certificates in it that count towards the bundle's expiry.
 	Certs pki.Certificates
 }
 

@@ -206,7 +206,7 @@ func (m *Material) readAccountKeys(further map[string]crypto.PublicKey, text str
 	}
 	m.ServiceAccountKey = keys[0]
 	if pki.HasStrayPublicKey(text, keys) {
-		m.warn(m.layout.AccountPublicKeys.Path, "a public key in %s does not reach it; give that key in %s", InputSAKey, InputSAPublicKeys)
+		m.warn(m.layout.AccountPublicKeys.Path, "a public key in %s would not be delivered; give that key in %s", InputSAKey, InputSAPublicKeys)
 	}
 	public, err := pki.EncodePublicKeys(pki.PublicKeys(keys)...)
 	if err != nil {

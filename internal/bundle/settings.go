@@ -113,7 +113,7 @@ func (r Request) placeholders(places layout.Layout, role layout.Role) []File {
 	return files
 }
 
-// checkNamed is apart from settings, since a name that is not known yet is empty.
+// checkNamed is a separate step, because settings cannot tell a missing name from one that is not known yet.
 func (s settings) checkNamed() error {
 	if s.layout.Naming.EtcdFilesByNode && s.role != layout.Worker && s.layout.Node == "" {
 		return input.Blame("node_name", "%s's layout names etcd's files after the node; give its name in the inventory", s.layout.Name)

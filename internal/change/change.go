@@ -37,7 +37,7 @@ type Decision struct {
 	// Orders can be carried out only if Wanted had its Bundle.
 	Orders node.Orders
 
-	// Deferred says that something has to wait for the other control planes. Decide again when each has had its turn.
+	// Deferred says that part of the change has to wait for the other control planes. Decide again once they have all been updated.
 	Deferred bool
 	// Recheck says that only a new observation can show that the orders had their effect.
 	Recheck bool

@@ -29,7 +29,7 @@ func (d *draft) followAdminCopies() {
 			continue
 		}
 		d.change(strings.TrimPrefix(file, layout.ConfigDir+"/"), "a copy of admin.conf")
-		d.replaced[file] = nil // for a static pod that mounts it
+		d.replaced[file] = nil // so that a static pod which mounts it is restarted
 		d.Orders.AdminCopies = append(d.Orders.AdminCopies, file)
 	}
 }

@@ -33,8 +33,8 @@ func (d *draft) differs(file File) bool {
 	return true
 }
 
-// neverLooser is the wanted mode, but whoever may not read or write the file now does not gain that,
-// nor the right to run what they cannot read.
+// neverLooser returns the wanted mode without any right to read or write that the file does not grant now.
+// Whoever cannot read the file may not run it either.
 func neverLooser(wanted, present fs.FileMode) fs.FileMode {
 	withheld := 0o066 &^ present
 	return wanted &^ withheld &^ (withheld & 0o044 >> 2)
@@ -72,7 +72,7 @@ func (d *draft) writeFiles() {
 func (d *draft) writeFile(file File) {
 	have, mode, owner := d.s.Files[file.Path], d.modeFor(file.File), d.ownerFor(file.File)
 	if _, isCredential := d.places[file.Path]; mode != file.Mode && !isCredential && d.Bundle != nil && d.s.Fingerprint() != d.Bundle.Fingerprint() {
-		d.warn("%s stays at the mode %04o, since a delivery never loosens one; for %04o, run chmod there", file.Path, uint32(mode), uint32(file.Mode))
+		d.warn("%s stays at the mode %04o, since a rollout never loosens a file's mode; for %04o, run chmod on the node", file.Path, uint32(mode), uint32(file.Mode))
 	}
 	switch {
 	case d.differs(file):
@@ -148,14 +148,14 @@ func (d *draft) removeFiles() {
 	for _, file := range d.delivered() {
 		place, placed := d.places[file]
 		isKey := slices.ContainsFunc(d.Layout.CAs, func(ca layout.CA) bool { return ca.Key.Path == file })
-		// While the bundle is unknown, only this much is sure to be missing from it.
+		// While the bundle is unknown, only these files are certain to be missing from it.
 		leaves := d.Bundle != nil || isKey && !d.CAKeys
 		if !leaves || d.has(file) || !d.s.Has(file) || d.installerNeeds(file) || d.copiesAdmin(file) {
 			continue
 		}
 		switch user := d.userOf(file); {
 		case user != "" && isKey:
-			d.refuse("%s names %s, so that key cannot leave the node; take it out there, or keep deliver_ca_keys", user, file)
+			d.refuse("%s names %s, so that key cannot leave the node; remove that reference, or keep deliver_ca_keys", user, file)
 		case user != "":
 			d.Orders.Record.Retained = append(d.Orders.Record.Retained, file)
 			d.warn("%s is no longer in the bundle, but stays while %s names it", file, user)

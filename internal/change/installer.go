@@ -115,7 +115,7 @@ func (d *draft) serverFor(slot layout.Slot) string {
 func (d *draft) followKubeconfig(slot layout.Slot) {
 	path, trust := slot.File.Path, d.Trust[profile.ClusterCA]
 	have, server := d.s.Kubeconfig(path), d.serverFor(slot)
-	// One that trusts only some other CA leads to a proxy.
+	// A kubeconfig that trusts none of the cluster's CAs points at a proxy, so leave it alone.
 	if have.Trusted != nil && !trust.Unknown && len(without(have.Trusted, trust.Value)) == len(have.Trusted) && path != node.KubeletKubeconfig {
 		return
 	}

@@ -30,7 +30,7 @@ func issuerFlagsOf(s *node.State) node.Flags {
 	return nil
 }
 
-// target goes back to kubeadm's issuer, which is always among the accepted ones, once the module names none.
+// target returns the wanted flags. Once the module names no issuer, that is kubeadm's own, which the API servers always accept.
 func (i Issuers) target(have node.Flags) node.Flags {
 	if len(i.Flags.Value) > 0 {
 		return i.Flags.Value

@@ -146,7 +146,7 @@ func (d *draft) decideKubeletServer() {
 	slot, _ := d.Layout.Slot(node.KubeletServerProfile)
 	switches := d.switchesKubeletServer()
 	if switches {
-		d.Changes = slices.DeleteFunc(d.Changes, func(c Change) bool { return c.What == slot.Profile }) // this says more than "missing"
+		d.Changes = slices.DeleteFunc(d.Changes, func(c Change) bool { return c.What == slot.Profile }) // a more useful reason than "missing"
 		d.setKubeletFlags(slot.Profile, "in place of the kubelet's own",
 			node.Flag{Name: "tls-cert-file", Value: slot.File.Path}, node.Flag{Name: "tls-private-key-file", Value: slot.Key.Path})
 	}

@@ -122,7 +122,7 @@ func (d *draft) whyIssue(file File) string {
 	slot, _ := d.Layout.Slot(file.leaf.Profile)
 	old, ca := d.s.Certificates(file.Path), signerOf(slot)
 	spec, known := file.leaf.Spec.Get()
-	file.Server = input.Maybe[string]{} // an edit changes that
+	file.Server = input.Maybe[string]{} // followKubeconfig edits that without a new certificate
 	switch {
 	case !d.s.Has(file.Path):
 		return "missing"
@@ -197,7 +197,7 @@ func (d *draft) issueLeaf(file File) {
 	}
 	if slot.Key.Path == "" {
 		issue.Config = kubeconfig.Config{ClusterName: d.Issuing.ClusterName, UserName: issue.Spec.CommonName, Trusted: d.Trust[profile.ClusterCA].Value}
-		issue.Config.Server, _ = input.ParseEndpoint(file.Server.Value) // it is unknown, or has been checked
+		issue.Config.Server, _ = input.ParseEndpoint(file.Server.Value) // the URL is unknown, or was validated earlier
 	}
 	d.Issues = append(d.Issues, issue)
 }

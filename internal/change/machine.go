@@ -45,9 +45,9 @@ func (d *draft) checkClock() {
 			continue
 		}
 		if cert := file.Certs[0]; d.s.Now.Before(cert.NotBefore) {
-			d.refuse("its clock says %s, and by that its new certificates are not valid yet; check that clock, and the one where Terraform runs", d.s.Now.Format(time.RFC3339))
+			d.refuse("its clock says %s, so its new certificates are not valid yet; check that clock, and the one where Terraform runs", d.s.Now.Format(time.RFC3339))
 		} else if d.s.Now.After(cert.NotAfter) {
-			d.refuse("by its clock, which says %s, its new %s has expired; check that clock, and plan again", d.s.Now.Format(time.RFC3339), file.Path)
+			d.refuse("its clock says %s, so its new %s has expired there; check that clock, and plan again", d.s.Now.Format(time.RFC3339), file.Path)
 		}
 	}
 }
@@ -58,7 +58,7 @@ func (d *draft) checkPort() {
 	running, err := netip.ParseAddrPort(server.Authority())
 	if port, known := d.APIPort.Get(); known && port != 0 && err == nil && server.Exists() && int(running.Port()) != port {
 		d.refuseUnlessAccepted(Refusal{
-			Cause:   "its API server listens on another port than api_port, where its controllers would look for it",
+			Cause:   "its API server does not listen on api_port, where its controllers would look for it",
 			Setting: Setting{Variable: "api_port", Literal: portOf(server)},
 		})
 	}

@@ -19,8 +19,8 @@ const (
 	settingRemoved = "no longer set"
 )
 
-// decideSettings comes after the steps that set the kubelet's flags, which win, and before those that
-// set a manifest's, which so see the result.
+// decideSettings runs after the steps that set the kubelet's flags, since those take precedence.
+// It runs before the steps that edit manifests, so that they see its result.
 func (d *draft) decideSettings() {
 	if d.Settings == nil || d.FilesOnly || !d.s.Joined(d.Role) {
 		return

@@ -64,7 +64,7 @@ func (d *draft) setNamedFlag(component layout.Component, name, why string, value
 	for _, value := range values {
 		flags = append(flags, node.Flag{Name: name, Value: value})
 	}
-	// Where these only repeat what kubeadm derives, it goes on deriving them.
+	// If these flags only repeat values that kubeadm derives by itself, leave them to kubeadm.
 	repeats := why == settingRemoved && slices.Contains([]string{"secure-port", "service-cluster-ip-range"}, name) && kubeadm.WhyFixed(component, kubeadm.FlagKind, name, "") != ""
 	if slices.Equal(slices.Sorted(slices.Values(have)), slices.Sorted(slices.Values(values))) || d.IsManaged(component, name) || repeats {
 		return

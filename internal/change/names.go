@@ -28,7 +28,7 @@ func (d *draft) checkNames() {
 		server := d.s.Service(slot.File.Flags[at].Component)
 		served := d.servedFile(server, slot.File.Flags[at].Name)
 		certs := d.s.Certificates(served)
-		// Nobody can have verified a kubelet that signed its own.
+		// No client can have verified a self-signed kubelet certificate, so its names do not matter.
 		if !server.Exists() || certs == nil || server.Name == layout.Kubelet && (served != slot.File.Path && !d.switchesKubeletServer() || !d.underTrust(profile.ClusterCA, certs)) {
 			continue
 		}

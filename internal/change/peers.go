@@ -49,7 +49,7 @@ func PeersOf(c Cluster, controlPlanes, others []*node.State) Peers {
 	return p
 }
 
-// AtTheEnd is for the decision that a plan prints: all that the node gets, in however many turns.
+// AtTheEnd returns the peers as they will be once all are updated. A plan decides with that, so that it shows everything that a node will get.
 func (p Peers) AtTheEnd() Peers {
 	p.SignerBehind, p.NameBehind, p.IssuerBehind = false, false, false
 	return p

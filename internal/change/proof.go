@@ -134,7 +134,7 @@ func (d *draft) orderNameChecks() {
 	names = append(names, added[:min(len(added), mostNew)]...)
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		// Another certificate may answer for a name, but not for an address.
+		// With --tls-sni-cert-key another certificate may answer for a name, but never for an address.
 		_, notAddress := netip.ParseAddr(name)
 		if covers(want, name) && (notAddress == nil || server.Flag("tls-sni-cert-key") == "") && d.Touches(layout.APIServer) {
 			check := d.s.NameCheck(name)

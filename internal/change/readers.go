@@ -50,7 +50,7 @@ func (d *draft) readsOther(ours File, other, cause string) {
 // standsFor reports whether reading a path is as good as reading one of our files.
 func (d *draft) standsFor(path string, ours File) bool {
 	paths := append([]string{ours.Path}, d.places[ours.Path].Copies...)
-	if ours.Path == d.Layout.SigningCert.Path { // decideSigner moves it once that matters
+	if ours.Path == d.Layout.SigningCert.Path { // decideSigner points the flag at our file when a rotation needs that
 		paths = append(paths, d.Layout.CA(profile.ClusterCA).Cert.Path)
 	}
 	return slices.ContainsFunc(paths, func(target string) bool { return d.s.Leads(path, target) })

@@ -59,7 +59,7 @@ func (d *draft) reaction(service *node.Service, file string, expected []layout.F
 		}
 	}
 	if !service.Exists() {
-		// Its orders count only where the user's own command restarts it.
+		// The service does not run here as far as we can see. Order its restart anyway, for a K8SPKI_RESTART command of the user's.
 		for _, flag := range expected {
 			if flag.Component == service.Name {
 				react(flag)

@@ -17,7 +17,7 @@ import (
 func (d *draft) manifestOf(component layout.Component) *node.Manifest {
 	observed := d.s.Service(component).Manifest
 	if observed != nil && d.manifests[component] == nil {
-		d.manifests[component], _ = node.ParseManifest(observed.Path, d.s.Files[observed.Path].Public) // as the observed one was
+		d.manifests[component], _ = node.ParseManifest(observed.Path, d.s.Files[observed.Path].Public) // it parsed when the node was observed
 	}
 	return d.manifests[component]
 }
@@ -83,7 +83,7 @@ func (d *draft) writeSettings() {
 	}
 }
 
-// rewrite gives one of the node's own files the content that was made from its present one.
+// rewrite orders new content for a file that the node owns, and notes the digest of the content from which it was made.
 func (d *draft) rewrite(path, content string, err error) {
 	have := d.s.Files[path]
 	if err != nil {

@@ -87,7 +87,7 @@ func (d Decision) Sign(s *node.State, with Signing) (node.Orders, map[string]pki
 	return orders, held, nil
 }
 
-// ownKeysRecord keeps what it listed of the keys that are still there, since these orders may be only a part.
+// ownKeysRecord keeps the old record's entries for keys that are still on the node, since these orders may replace only some keys.
 func ownKeysRecord(s *node.State, held map[string]pki.Certificates) userdata.File {
 	var pins []string
 	recorded := strings.Fields(s.Files[node.OwnKeysRecord].Public)

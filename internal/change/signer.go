@@ -39,7 +39,7 @@ func (d *draft) decideSigner() {
 	case !d.CAKeys && losesCAKeys(d.s):
 		d.removeSigner()
 	case !d.CAKeys && cert == ca.Cert.Path && len(trust.Value) > 1:
-		d.refuse("its controller manager signs with %s, and would exit on the two certificates that this is to hold; set deliver_ca_keys = true in the module", cert)
+		d.refuse("its controller manager signs with %s, and would exit once that file holds two certificates; set deliver_ca_keys = true in the module", cert)
 	}
 }
 

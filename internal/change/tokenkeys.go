@@ -149,7 +149,7 @@ func (s tokenKeySurvey) find(generation int64, generations []int64, formed bool)
 	return append(keys, nil)[0], nil
 }
 
-// lost is nil once the user has accepted a new key.
+// lost returns the refusal about a lost key, or nil once the user has accepted a new key.
 func (s tokenKeySurvey) lost() Refusals {
 	id := TokenKeyKind.Of(cmp.Or(append(tokenKeyIDs(s.trustedByAll()), "lost")...))
 	if s.Accept.Allows(id) {
@@ -159,7 +159,7 @@ func (s tokenKeySurvey) lost() Refusals {
 		"Put it back on one control plane from a backup. Or have the rollout make a new one; if %s is gone too, every pod must then be restarted", s.layout.AccountKey.Path, s.layout.AccountPublicKeys.Path)}}
 }
 
-// inOrder is that of a bundle: the signer, and then the others by their PEM.
+// inOrder sorts the keys as a bundle does: the signer first, and then the others by their PEM.
 func inOrder(signer crypto.PublicKey, others []crypto.PublicKey) []crypto.PublicKey {
 	byText := map[string]crypto.PublicKey{}
 	for _, key := range others {

@@ -116,7 +116,7 @@ func (d *draft) checkTokenKeys() {
 		return
 	}
 	switch isWanted := func(id string) bool { return slices.Contains(want, id) }; {
-	// It has lost its key, and gets the others' or a new one.
+	// The node has lost its key, and will get the other control planes' key or a new one.
 	case d.Issuing != nil && d.s.PublicHalf(d.Layout.AccountKey.Path) == nil:
 		return
 	case !slices.ContainsFunc(have, isWanted):

@@ -150,7 +150,7 @@ func (c *checker) checkNodeIPs() {
 		hosts := c.Workers[name].parsed()
 		at := slices.IndexFunc(hosts, func(host input.Host) bool { return host.IP.IsValid() })
 		if at > 0 && !c.Workers[name].First().Unknown && !decides(c.variables.Get(workersVariable, name, "kubelet_extra_args")) {
-			c.refuse(entryOf(workersVariable, name)+".addresses", "the kubelet is told only an IP address that comes first, so it could report another than %s; "+
+			c.refuse(entryOf(workersVariable, name)+".addresses", "the kubelet is told its IP address only if that comes first in the list, so it could report a different one from %s; "+
 				"put that first, or set kubelet_extra_args = { %s = null } to leave the choice to the kubelet", hosts[at], flag)
 		}
 	}

@@ -25,7 +25,7 @@ type Progress struct {
 func (p Progress) To(step renewal.Step) (Progress, error) {
 	distance := step.After(p.Step)
 	next := Progress{Step: step}
-	// Also where the step is refused: it must not make the older generation anew.
+	// Set this even if the step is refused, so that the plan does not create the older generation again.
 	next.OldKeysGone = step.Rotating() && step.Generation() == p.Step.Generation() && (p.OldKeysGone || !p.Step.Rotating())
 	switch {
 	// The nodes may be at any phase of the rotation, and the rollout refuses one that they have passed.
@@ -137,20 +137,20 @@ func (f FirstApply) gives(name RootName) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(f.Entries)), func(keys []string) bool { return slices.Contains(keys, name.Entry()) })
 }
 
-// checkUnusedEntries lets an entry wait for its rotation only beside one for the generation at hand.
+// checkUnusedEntries allows an entry for a later generation only if the current generation has one too.
 func (f FirstApply) checkUnusedEntries() error {
 	trusted := TrustedGenerations(f.Step)
 	for _, variable := range slices.Sorted(maps.Keys(f.Entries)) {
 		for _, key := range f.Entries[variable] {
 			name, _ := ParseRootName(key)
 			if newest := (RootName{name.Purpose, f.Step.Generation()}); !slices.Contains(trusted, name.Generation) && !f.gives(newest) {
-				return fmt.Errorf("%s has %q, but this cluster begins at generation %d, so that entry would be passed over and the CA's key made in the state; rename the entry to %q",
+				return fmt.Errorf("%s has %q, but this cluster begins at generation %d, so that entry would be ignored and the CA's key made in the state; rename the entry to %q",
 					variable, key, newest.Generation, newest.Entry())
 			}
 		}
 	}
 	if f.HasAccountKey && !slices.Contains(trusted, 0) {
-		return fmt.Errorf("service_account_key_pem is the key of generation 0, but this cluster begins at generation %d, so that key would be passed over; "+
+		return fmt.Errorf("service_account_key_pem is the key of generation 0, but this cluster begins at generation %d, so that key would be ignored; "+
 			"remove ca_rotation, and the generations' numbers from the CAs' entries", f.Step.Generation())
 	}
 	return nil

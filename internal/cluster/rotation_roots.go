@@ -113,7 +113,7 @@ func (p RootsPlan) keyLeavesState(name RootName) string {
 
 func (p RootsPlan) keyEntersState(name RootName) string {
 	key, old := p.Wanted[name], name.predecessor()
-	// Without a record, a key that is known was made by a release that kept none.
+	// If there is no record but the key is known, an earlier release made it, which kept no record.
 	isMade := len(p.Recorded) > 0 || key.Hash.Unknown
 	if _, recorded := p.Recorded[name]; recorded || !isMade || !p.joinsRotation(name) || key.Place != input.Known(KeyInState) || p.Rotation.NewKeysInState {
 		return ""
@@ -138,7 +138,7 @@ func (p RootsPlan) keyIsReused(name RootName) string {
 	if !known || !p.joinsRotation(name) || isKept && p.sameKey(name, name.predecessor()) {
 		return ""
 	}
-	const harm = "so the rotation would not take that key back; give the entry %q a new key"
+	const harm = "so the rotation would not retire that key; give the entry %q a new key"
 	if p.sameKey(name, name.predecessor()) {
 		return fmt.Sprintf("%s has the key of %s, "+harm+". If that CA is meant to stay, add keep = [%q] to ca_rotation", name, name.predecessor(), name.Entry(), name.Purpose)
 	}
@@ -148,14 +148,14 @@ func (p RootsPlan) keyIsReused(name RootName) string {
 		}
 	}
 	if slices.Contains(p.RetiredHashes, hash) {
-		return fmt.Sprintf("%s has a key that an earlier rotation took back, and all that it signed would be valid again; give the entry %q a new key", name, name.Entry())
+		return fmt.Sprintf("%s has a key that an earlier rotation retired, and all that it signed would be valid again; give the entry %q a new key", name, name.Entry())
 	}
 	return ""
 }
 
 func (p RootsPlan) keptKeyDiffers(name RootName) string {
 	key, old := p.Wanted[name], name.predecessor()
-	// A key that the module is about to make is another, although it is not known yet.
+	// A key that the module is about to make is unknown, but certain to differ.
 	mayBeSame := p.sameKey(name, old) || p.Wanted[old].Hash.Unknown || key.Hash.Unknown && key.Place != input.Known(KeyInState)
 	switch {
 	case !slices.Contains(p.Rotation.Keep, name.Purpose) || !p.joinsRotation(name) || mayBeSame:
@@ -166,7 +166,7 @@ func (p RootsPlan) keptKeyDiffers(name RootName) string {
 	return fmt.Sprintf("ca_rotation keeps %q, but %s would get another key than %s; give the entry %q what %q has", name.Purpose, name, old, name.Entry(), old.Entry())
 }
 
-// keyServesTwice only warns of a cluster that is so already, which needs the module in order to end it.
+// keyServesTwice refuses two CAs that share a key. For a running cluster it only warns, since that needs the module to rotate them apart.
 func (p RootsPlan) keyServesTwice(name RootName) (refusal, warning string) {
 	for _, ca := range profile.CAs() {
 		other := RootName{string(ca.Name), name.Generation}

@@ -24,7 +24,7 @@ func ReadSettings(given input.Value) (input.Maybe[Settings], error) {
 		return input.Unknown[Settings](), nil
 	}
 
-	port, _ := strconv.Atoi(v.Get("api_port").Text()) // checkPort reports what is none
+	port, _ := strconv.Atoi(v.Get("api_port").Text()) // checkPort reports a value that is not a port
 	settings := Settings{
 		Layout:        v.Get("layout").Text(),
 		Endpoint:      readText(v.Get("endpoint")),

@@ -79,8 +79,8 @@ func TestSettingsThatAreRefused(t *testing.T) {
 		`"control_planes": {"a": {"addresses": ["10.0.0.1:22"]}}`: "must begin with the node's IP address",
 		`"control_planes": {"a": {"addresses": ["10.0.0.1/24"]}}`: `has a prefix length, and a certificate holds single addresses; write "10.0.0.1"`,
 
-		`"workers": {"w-1": {"addresses": ["w-1.example.com", "10.0.0.21"]}}`:                                "could report another than 10.0.0.21; put that first",
-		`"workers": {"w-1": {"addresses": ["w-1.example.com, fd00::21", "?"]}}`:                              "could report another than fd00::21",
+		`"workers": {"w-1": {"addresses": ["w-1.example.com", "10.0.0.21"]}}`:                                "could report a different one from 10.0.0.21; put that first",
+		`"workers": {"w-1": {"addresses": ["w-1.example.com, fd00::21", "?"]}}`:                              "could report a different one from fd00::21",
 		`"issue_on_node": true, "worker_pools": {"a": {"extra_files": {"/etc/kubernetes/kubeadm.sh": "?"}}}`: "which the module writes",
 	} {
 		_, err := readSettings(t, variables)

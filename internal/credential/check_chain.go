@@ -68,15 +68,15 @@ func chainIsIncomplete(s checkInput) findings {
 		if !slices.ContainsFunc(s.have.Chain, ca.Equal) {
 			return warning("Certificates of CA "+pki.Name(s.paths[0][0])+" lack a cross-signed copy",
 				"The %s does not carry the certificate that %q signed for %s, so verifiers that trust only that CA reject it. "+
-					"It is kept, and gets the copy when it is next replaced or ca.cert_pem changes; -replace does that now.",
+					"It is kept for now, and gets that certificate when it is next replaced or ca.cert_pem changes; -replace does that now.",
 				s.want.Title, ca.Issuer.String(), pki.Name(ca)).on(Keep)
 		}
 	}
 	return nil
 }
 
-// limitsOutOfSight warns of limits that bind an intermediate's leaves, whose plans do not see
-// them: a CA's cert_pem is without its parents.
+// limitsOutOfSight warns when a parent CA constrains an intermediate's leaves. Their plans
+// cannot see that, because a CA's cert_pem leaves out its parents.
 func limitsOutOfSight(s checkInput) findings {
 	if !s.is(CA) || !s.issuerKnown() {
 		return nil

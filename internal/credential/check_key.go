@@ -25,7 +25,7 @@ func keyChanged(s checkInput) findings {
 	case s.stored.KeyURI != "" && s.isRoot():
 		return refusal(KeyURIArgument, "the key is in %s, and nothing else gives it; put key_uri back, or %s", s.stored.KeyURI, startOver)
 	case s.stored.KeyURI != "":
-		return reason(KeyURIArgument, "the key is no longer to be the store's")
+		return reason(KeyURIArgument, "the key is no longer to be in a key store")
 	case !s.isRoot():
 		return reason(StoredKeyArgument, "%s", s.have.keyDamage)
 	case s.stored.KeyPEM == nil && !s.is(Request):

@@ -57,7 +57,7 @@ func rootChanges(s checkInput) findings {
 	case s.keepsKey():
 		return note("The key stays, so old and new certificates verify against the old and the new CA alike.")
 	case s.want.Key.Keep.Value && s.want.Key.IsUnknown():
-		return note("This makes a new CA despite keep_key, for whichever key comes: if that is another, %s. "+
+		return note("This makes a new CA despite keep_key, with a key that is not known yet. If that key differs from the present one, %s. "+
 			"To see the key first, apply what it comes from with -target.", newTrust)
 	case s.want.Key.Keep.Value:
 		return note("This makes a new CA despite keep_key: %s. To change a running cluster's CA, rotate it instead.", newTrust)

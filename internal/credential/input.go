@@ -53,7 +53,7 @@ func (s checkInput) is(kinds ...Kind) bool {
 // holds reports whether a credential of one of these kinds is there to compare with.
 func (s checkInput) holds(kinds ...Kind) bool { return s.have != nil && s.is(kinds...) }
 
-// sameKind can tell only tokens from the rest. Among tokens, what they say tells.
+// sameKind only distinguishes tokens from other credentials. A change from one kind of token to another shows in the token's content.
 func (s checkInput) sameKind() bool {
 	return !s.want.Kind.Unknown && s.is(AccountToken, BootstrapToken, GivenToken) == (s.stored.Token != nil)
 }

@@ -53,7 +53,7 @@ func Issue(wanted Wanted, stored *Stored, now time.Time) (Material, error) {
 	s, action := newCheckInput(wanted, stored, now), Create
 	if stored != nil {
 		if action = Update; !s.keepsKey() && (!s.keepsEnd() || s.staysEnded()) {
-			return Material{}, errors.New("the plan was to keep the key or the end, and that is no longer possible; nothing was changed, so plan again")
+			return Material{}, errors.New("the plan was to keep the key or the expiry date, and that is no longer possible; nothing was changed, so plan again")
 		}
 	}
 	if wanted.Kind.Unknown || wanted.identityUnknown() {

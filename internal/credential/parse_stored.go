@@ -109,7 +109,7 @@ func (p *parsedStored) readAccountKey(_ Wanted, stored Stored) error {
 }
 
 func (p *parsedStored) readAccountToken(wanted Wanted, _ Stored) (err error) {
-	if wanted.identityUnknown() { // the key that would verify it may be
+	if wanted.identityUnknown() { // the key that would verify it may be unknown
 		return nil
 	}
 	if p.account, p.Span, err = token.Verify(p.Token, wanted.AccountPublicKey); err != nil {

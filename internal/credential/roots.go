@@ -41,7 +41,7 @@ func CompareRoots(recorded, wanted Roots) []string {
 		switch want, stays := wanted[name]; {
 		case !stays && continues[purpose(name)]:
 		case !stays:
-			changes = append(changes, name+" would go, and no node trusts what follows it")
+			changes = append(changes, name+" would be removed, and no node trusts its successor")
 		case want.KeyHash.Unknown:
 			changes = append(changes, name+" would get a key that is not known until apply")
 		case want.KeyHash != have.KeyHash:

@@ -40,7 +40,7 @@ func TestKeysInAStore(t *testing.T) {
 		{"no URI any more", inStore(keptCA), func(w *world) { w.Key = keptCA().Key }, refused, "the key is in hashivault://ca|put key_uri back"},
 		{"another algorithm", inStore(keptCA), func(w *world) { w.Key.Algorithm.Value, w.Key.Signer = pki.RSA2048, nil }, refused, "is ECDSA-P256, not RSA-2048"},
 		{"a CA request's name", inStore(caRequest), func(w *world) { w.Spec.Value = pki.CASpec("other", nil) }, update, "The key stays"},
-		{"a leaf's request leaves the store", inStore(request), func(w *world) { w.Key = usualKey }, replace, "no longer to be the store's"},
+		{"a leaf's request leaves the store", inStore(request), func(w *world) { w.Key = usualKey }, replace, "no longer to be in a key store"},
 
 		{"an issuer", vaultIssuer, func(w *world) { w.Key.Certificate = nil }, keep, ""},
 		{"an issuer under another name", vaultIssuer, func(w *world) { w.Spec.Value = pki.CASpec("other", nil) }, refused, `set it to "kubernetes"`},

@@ -222,7 +222,7 @@ func TestKubespraysLayout(t *testing.T) {
 	override(c, current, arguments{
 		"ca_rotation": `{ generation = 1, phase = "trust", new_keys_in_state = true }`, "etcd_nodes": `{ etcd1 = { addresses = ["192.0.2.5"] } }`, "allow_layout_change": "true", "endpoint": `"localhost"`,
 	})
-	fixture.Says(t, c.Must("apply", "-auto-approve"), "Nodes that run do not follow this change")
+	fixture.Says(t, c.Must("apply", "-auto-approve"), "Running nodes do not follow this change")
 	module = c.Module()
 	fixture.Equal(t, "an etcd host's files", filesNamed(module.Files["etcd1"], "/"), "admin-etcd1-key.pem admin-etcd1.pem ca.pem member-etcd1-key.pem member-etcd1.pem")
 	fixture.Equal(t, "a control plane's etcd files", filesNamed(module.Files["node1"], etcdDir), "ca.pem node-node1-key.pem node-node1.pem node-node2.example.com-key.pem node-node2.example.com.pem")

@@ -29,7 +29,7 @@ func TestAClusterKeepsItsNetworkAndItsEtcdsMajority(t *testing.T) {
 	use(harmful)
 	c.RefusesWith([]string{"-target=module.cluster.k8spki_kubeconfig.admin"}, append(said, "allow_layout_change = true")...)
 	use(harmful, arguments{"allow_layout_change": "true"})
-	fixture.Says(t, c.Must("plan"), append(said, "Warning: Nodes that run do not follow this change")...)
+	fixture.Says(t, c.Must("plan"), append(said, "Warning: Running nodes do not follow this change")...)
 
 	// The steps that the refusal names: add the new ones, then take out one in each apply.
 	maps.Copy(current, arguments{"service_cidrs": `[" 10.96.0.1/12"]`, "cluster_domain": `"Cluster.Local."`})

@@ -105,7 +105,7 @@ func TestARotationBringsNewKeysWhereTheOldOnesWere(t *testing.T) {
 
 	uris["cluster/2"], uris["etcd/2"] = uris["cluster"], store.NewKey("etcd-2", pki.ECDSAP256)
 	e.use(withURIs())
-	e.refuses(arguments{"ca_rotation": rotationTo(2, "trust")}, "cluster/2 has a key that an earlier rotation took back")
+	e.refuses(arguments{"ca_rotation": rotationTo(2, "trust")}, "cluster/2 has a key that an earlier rotation retired")
 }
 
 func TestSignCanBeReachedAgainFromFinish(t *testing.T) {

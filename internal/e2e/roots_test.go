@@ -136,7 +136,7 @@ func TestACAOfOnesOwnRenewsUnderARunningCluster(t *testing.T) {
 		// The new subject is not known until the CA has it, so the apply stops before the module uses it.
 		use("renamed", "20y")
 		text, _ := c.Run(t.Context(), "apply", "-auto-approve")
-		fixture.Says(t, text, "under a new subject, every node's trust changes", "turned out to differ")
+		fixture.Says(t, text, "under a new subject, every node's trust changes", "differ from those that were planned")
 		use("mine", "20y")
 		c.Apply()
 	})

@@ -49,7 +49,7 @@ func (c Client) AddLearner(ctx context.Context, peerURL string) error {
 
 // Promote gives a learner its vote.
 func (c Client) Promote(ctx context.Context, member Member) error {
-	// A learner that has not caught up gets the same words, and then more.
+	// For a learner that has not caught up, etcd's error begins with the same words and goes on.
 	return c.change(ctx, "promote", request{ID: member.ID}, "can only promote a learner member",
 		"etcd did not promote the member; look at its log in /var/log/pods")
 }

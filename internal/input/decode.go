@@ -123,7 +123,7 @@ func (d *decoder) decodeObject(t Type, value Value) Value {
 	isResource := slices.ContainsFunc(t.resourceMarks, func(mark string) bool { _, has := value.Fields()[mark]; return has })
 	var misspelt []string
 	for _, name := range value.Names() {
-		// A resource too can have a slip, from merge(). Two edits away are its own, such as private_key_pem_wo.
+		// merge() can add a misspelt attribute to a whole resource too. Allow only one edit, since two would match real attributes such as private_key_pem_wo.
 		if _, declared := t.attributes[name]; declared || slices.Contains(t.passedOver, name) || isResource && nearest(name, names, 1) == "" {
 			continue
 		}
@@ -132,7 +132,7 @@ func (d *decoder) decodeObject(t Type, value Value) Value {
 	}
 	fields := make(Fields, len(names))
 	for _, name := range names {
-		if !slices.Contains(misspelt, name) { // which would be one slip told twice
+		if !slices.Contains(misspelt, name) { // the misspelt name is reported already
 			fields[name] = d.decodeAt(step{into: t, name: name}, t.attributes[name], value.Get(name))
 		}
 	}

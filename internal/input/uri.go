@@ -84,7 +84,7 @@ func parseURI(text string) (string, error) {
 		return "", errors.New("has characters that a certificate cannot hold; percent-encode what is not ASCII")
 	}
 	if again, err := url.Parse(text); err != nil || again.String() != text || uri.Host != "" && uri.Hostname() == "" {
-		return "", errors.New("is not a URI that verifiers read back as it is written; give its host, and percent-encode unusual characters")
+		return "", errors.New("is a URI that verifiers would read differently from how it is written; give its host, and percent-encode unusual characters")
 	}
 	return text, nil
 }

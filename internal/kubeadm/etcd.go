@@ -190,7 +190,7 @@ func (c *cluster) etcdHostScript(own member, members []member, dataDir input.Val
 			others = append(others, m.url(layout.EtcdPort))
 		}
 	}
-	// The brackets of an IPv6 address are no pattern.
+	// The brackets of an IPv6 address must not be read as a pattern.
 	return input.TextValue(s.head("") + fmt.Sprintf("set -f\npeer='%s' others='%s' data=%s\n", own.url(etcdPeerPort), strings.Join(others, " "),
 		userdata.QuoteShell(cmp.Or(input.Trim(dataDir.Text()), defaultEtcdDir))) + scriptBodies().etcd)
 }

@@ -11,13 +11,13 @@ type finding struct {
 	where, problem string
 }
 
-// findings keeps one fault of each setting, since the others follow from it: its first refusal, or else its first warning.
+// findings keeps only the first refusal of each setting, or else its first warning, since later ones usually follow from that.
 type findings struct {
 	all   []finding
 	index map[string]int
 }
 
-// refuse stops the plan: the setting would be dropped, stop kubeadm or a component, or part one from our files.
+// refuse stops the plan. Use it if the setting would be dropped, would stop kubeadm or a component, or would make one read other files than ours.
 func (f *findings) refuse(where, format string, args ...any) {
 	f.record(finding{true, where, fmt.Sprintf(format, args...)})
 }

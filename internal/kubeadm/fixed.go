@@ -32,7 +32,7 @@ func WhyFixed(component layout.Component, kind Kind, name, value string) string 
 	case is(layout.Etcd, "data-dir wal-dir force-new-cluster"):
 		return "etcd would lose its data or its peers; replace the members one at a time"
 	case is(layout.Etcd, "name initial-cluster initial-cluster-state initial-cluster-token initial-advertise-peer-urls advertise-client-urls"):
-		return "the other members know it as it joined; replace the members one at a time"
+		return "the other members know it by the value with which it joined; replace the members one at a time"
 	case is(layout.Etcd, "listen-metrics-urls") && strings.HasPrefix(value, "https:"):
 		return "the kubelet's probes have no certificate, so it would restart etcd again and again; put an http URL first"
 	case is(layout.APIServer, "etcd-servers etcd-servers-overrides etcd-prefix"):
@@ -57,7 +57,7 @@ func WhyFixed(component layout.Component, kind Kind, name, value string) string 
 	return ""
 }
 
-const byHand = "drain each node, and make the change there yourself, and for a field in the ConfigMap kubelet-config too"
+const byHand = "drain each node and make the change there yourself; if it is a field, change it in the ConfigMap kubelet-config too"
 
 // WhyInputIsFixed says what a running cluster does instead of following an input of Settings.Fixed, or
 // one that only shapes user-data. The name may go on with a field, after a dot. It is empty for any other input.

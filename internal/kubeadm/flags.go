@@ -112,7 +112,7 @@ func (c *cluster) checkFlag(where string, flag layout.Flag, value input.Value) {
 		c.refuse(where, "%s would not start with this flag; give the name without dashes or spaces, and the value apart from it", flag.Component)
 	case value.IsUnknown():
 	case variable != "" && !c.agrees(flag.Name, value.Text()):
-		c.refuse(where, "%s would part %s from the certificates and kubeconfigs; remove it, and use %s", flag.Name, flag.Component, variable)
+		c.refuse(where, "%s would make %s disagree with the certificates and kubeconfigs; remove it, and use %s", flag.Name, flag.Component, variable)
 	case isOurs && value.Text() != path:
 		c.refuse(where, "%s must name %s, %s", flag.Name, path, renewedFile)
 	}

@@ -110,7 +110,7 @@ func checkTaintsDiffer(c *cluster, where string, taints input.Value) {
 	for _, taint := range taints.Items() {
 		key, effect := taint.Get("key"), taint.Get("effect")
 		if id := key.Text() + ":" + effect.Text(); key.IsGiven() && effect.IsGiven() && slices.Contains(seen, id) {
-			c.refuse(where, "%s stands twice, and the API server would refuse the Node; keep one", input.Quote(id))
+			c.refuse(where, "%s is given twice, and the API server would refuse the Node; keep one", input.Quote(id))
 		} else {
 			seen = append(seen, id)
 		}

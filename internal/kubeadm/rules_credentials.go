@@ -89,7 +89,7 @@ func trustsKubelets(f flagUse) string {
 	}
 	signOwn := (kubelets.lacks(bootstrap) || kubelets.is(bootstrap, false)) && kubelets.lacks("tls-cert-file")
 	return faultIf(signOwn && (c.issueOnNode || len(c.poolNames()) > 0),
-		"in a pool, and with issue_on_node, a kubelet signs its own serving certificate, so its logs and exec would fail; set serverTLSBootstrap in kubelet_configuration, or remove the flag")
+		"in a pool, and with issue_on_node, a kubelet signs its own serving certificate, so `kubectl logs` and `exec` would fail; set serverTLSBootstrap in kubelet_configuration, or remove the flag")
 }
 
 // namesOurEtcd is for the URLs at which one of our components dials the cluster's own etcd.
@@ -212,7 +212,7 @@ func leavesOurNames(f flagUse) string {
 		files, patterns, _ := strings.Cut(use.value.Text(), ":")
 		for _, name := range []string{endpoint.Host.DNS, "kubernetes.default.svc"} {
 			if name != "" && !strings.HasPrefix(files, ours+",") && isValidFor(strings.Split(patterns, ","), name) {
-				return fmt.Sprintf("the API would show another certificate than ours as %s, and its clients trust only the cluster's CA; give that certificate a name of its own", name)
+				return fmt.Sprintf("the API would serve that certificate in place of ours for %s, and its clients trust only the cluster's CA; give that certificate a name of its own", name)
 			}
 		}
 	}
@@ -273,7 +273,7 @@ func volumesLeaveOurFiles(c *cluster, report reporter) {
 				shows := covers && path.Clean(host) == path.Clean(mount)
 				if host != "" && mount != "" && !shows && (replaces || covers && isWithin(mount, mounted)) {
 					report(fmt.Sprintf("%s.%s.extraVolumes[%d]", userCluster, strings.Join(sectionOf(pod), "."), i),
-						"%s would not see %s, which Terraform renews and rotates; give the volume a mountPath of its own, and another name than %s", pod, file, name)
+						"%s would not see %s, which Terraform renews and rotates; give the volume a mountPath of its own, and do not name it %s", pod, file, name)
 				}
 			}
 		}

@@ -213,7 +213,7 @@ func fitsPodRanges(f flagUse) string {
 		return ""
 	}
 	if f.name == general && (len(pods.Value) > 1 || f.has(general+"-ipv4") || f.has(general+"-ipv6")) {
-		return f.exitsIf(true, "%s stands only alone, and only with one family; use %[1]s-ipv4 and %[1]s-ipv6", general)
+		return f.exitsIf(true, "%s works only by itself, and only with one IP family; use %[1]s-ipv4 and %[1]s-ipv6", general)
 	}
 	for _, pod := range pods.Value {
 		if flag, _ := nodeRangeFlag(pod); flag == f.name || f.name == general {

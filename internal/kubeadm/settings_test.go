@@ -23,7 +23,7 @@ func TestEveryRevisionRefusesAFaultInALaterSetting(t *testing.T) {
 		`workers.w-1.taints: [{key: zone, value: "{{ds.zone}}", effect: NoSchedule}]`:                                "unrendered",
 		`workers.w-1.kubelet_extra_args: {tls-cert-file: /k}`:                                                        "must name /etc/kubernetes/pki/kubelet.crt",
 		`control_planes.cp-1.taints: [{key: a, effect: noschedule}]`:                                                 "use one of NoSchedule",
-		`workers.w-1.taints: [{key: a, effect: NoExecute}, {key: a, effect: NoExecute}]`:                             "stands twice",
+		`workers.w-1.taints: [{key: a, effect: NoExecute}, {key: a, effect: NoExecute}]`:                             "is given twice",
 		`workers.w-1.taints: [{key: a, effect: NoExecute}]; kubelet_extra_args.register-with-taints: "b:NoSchedule"`: "would override them",
 		withEtcd + `; etcd_nodes.etcd-1.labels: {a: b}`:                                                              "no Node of the cluster",
 		kubespray + `; workers.w-1.labels: {a: b}`:                                                                   "set node_labels in the inventory",

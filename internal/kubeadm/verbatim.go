@@ -15,7 +15,7 @@ const unrendered = "a Jinja placeholder reaches the node unrendered, since cloud
 // checkVerbatim finds settings that a node will not read as their author expects.
 func (c *cluster) checkVerbatim() {
 	for _, name := range c.settings.Names() {
-		// In a kubelet's flag it is worse, which withKubeletFlags says.
+		// A placeholder in a kubelet's flag is reported by withKubeletFlags instead.
 		if name != "kubelet_extra_args" && hasPlaceholder(c.settings.Get(name)) {
 			c.warn(name, unrendered)
 		}

@@ -151,7 +151,7 @@ func (s FixedSettings) majorityLoss(from FixedSettings) string {
 	}
 	return fmt.Sprintf("control_planes would keep %d of etcd's %d members (%s), and machines that follow that map would take etcd's quorum with them. "+
 		"Add any new control planes first, and let them join. Then take out one old one in each apply, after running `kubeadm reset` on it, which removes it from etcd. "+
-		"Only the step from two to one is refused even so", len(had)-len(lost), len(had), input.List(lost))
+		"Only the step from two members to one needs allow_layout_change", len(had)-len(lost), len(had), input.List(lost))
 }
 
 // FirstServiceCIDR is the first of a cluster's service ranges in canonical form. A text that is no range stays as it is.

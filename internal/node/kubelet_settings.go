@@ -18,7 +18,7 @@ func EscapeKubeletValue(value string) string {
 // KubeletFlagsAfter are the Flags that the kubelet will have with another text of its configuration, unless
 // that is empty, and with flags in the place of those that match.
 func (s *State) KubeletFlagsAfter(kubelet *Service, config string, match func(Flag) bool, flags Flags) Flags {
-	// Its Flags begin with what the files say that these name.
+	// The kubelet's Flags begin with the values from the configuration files that these flags name.
 	naming := kubelet.Flags.Named(func(name string) bool { return name == "config" || name == "config-dir" })
 	given := slices.Clone(kubelet.Flags[min(len(kubelet.Flags), len(s.kubeletFlags(&Service{Running: true, Flags: naming}))-len(naming)):])
 	after := *s

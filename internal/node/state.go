@@ -111,7 +111,7 @@ func (s *State) Has(path string) bool {
 	return found
 }
 
-// Leads reports whether reading the path from is reading the file at the path to, also once that is replaced.
+// Leads reports whether the path from resolves to the file at the path to, and still will after that file is replaced.
 func (s *State) Leads(from, to string) bool {
 	target := s.Files[to]
 	return from == to || target.inode != "" && !target.IsLink && s.Files[from].inode == target.inode
@@ -220,7 +220,7 @@ func (s *State) Name() string {
 		if !s.Layout.Naming.EtcdFilesByNode {
 			return s.Service(layout.Etcd).Flag("name")
 		}
-		// The members are numbered, and their files named.
+		// In this layout the members are called etcd1, etcd2 and so on, and only their files bear the node's name.
 		if file, named := strings.CutPrefix(path.Base(s.Service(layout.Etcd).Flag("peer-cert-file")), "member-"); named {
 			return strings.TrimSuffix(file, ".pem")
 		}

@@ -51,7 +51,7 @@ func (s *State) StoredScript(url, prefix, after string) string {
 func ParseStored(text string) ([]StoredObject, error) {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	if last := lines[len(lines)-1]; last != "k8spki 200 0" {
-		return nil, fmt.Errorf("etcd gave no whole answer (%.40q: HTTP's status, and curl's)", strings.TrimPrefix(last, "k8spki "))
+		return nil, fmt.Errorf("etcd's answer is incomplete (the HTTP status and curl's exit status: %.40q)", strings.TrimPrefix(last, "k8spki "))
 	}
 	var objects []StoredObject
 	for _, line := range lines[:len(lines)-1] {

@@ -28,7 +28,7 @@ func surveySources() []source {
 
 // SurveyScript prints an answer that ParseSurvey reads.
 func SurveyScript() string {
-	noKey := []string{"/"} // to ask for any sets LacksOpenSSL
+	noKey := []string{"/"} // asking for any key makes the node report whether it lacks openssl
 	return titled("survey", observeScript(layout.Components(), nil, surveySources(), nil, noKey, nil))
 }
 

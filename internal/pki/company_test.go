@@ -69,7 +69,7 @@ func TestACopyWithAnotherKeyIdentifier(t *testing.T) {
 	faults := ca.Issuer().Paths().Faults(peerSpec())
 	leaf := fixture.Sign(ca, peerSpec()).Certs[0]
 	rejects, _ := verifiers{fixture.Program(t, "openssl"), t.TempDir()}.reject(t, pki.Certificates{leaf, other.Certs[0]}, root.Certs[0], pki.Server, fixture.Now)
-	fixture.Says(t, faults[0].Cause, "another key identifier")
+	fixture.Says(t, faults[0].Cause, "a key identifier that differs")
 	fixture.Equal(t, "who rejects it", faults[0].Rejects, rejects)
 }
 

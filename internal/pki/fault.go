@@ -174,7 +174,7 @@ func otherKeyID(l link) []Fault {
 	if len(l.namedAs) == 0 || len(l.ca.SubjectKeyId) == 0 || bytes.Equal(l.namedAs, l.ca.SubjectKeyId) {
 		return nil
 	}
-	return []Fault{l.fault(anyOpenSSL, "has a certificate with another key identifier than those below it name", reissueCA+" with the subjectKeyIdentifier "+fmt.Sprintf("%X", l.namedAs))}
+	return []Fault{l.fault(anyOpenSSL, "has a key identifier that differs from the one which the certificates below it name", reissueCA+" with the subjectKeyIdentifier "+fmt.Sprintf("%X", l.namedAs))}
 }
 
 // strictForm is what RFC 5280 asks of a CA's certificate, and only strict verifiers insist on.

@@ -22,7 +22,7 @@ func hubRegistration(env environment) computation[hubModel, *hubModel] {
 				"impersonator_kubeconfig_raw": secret(argument("For `karmada`: a kubeconfig of the member's service account `karmada-impersonator`, " +
 					"whose namespace has the same name as the one on the hub. Without it, Karmada's cluster proxy does not reach the member.")),
 				"objects": mapOutput("The YAML of whatever is not a Secret, by purpose. For `kubefed` and `karmada`: `cluster`, the KubeFedCluster or the Cluster. " +
-					"Apply a KubeFedCluster with its annotations, and after its Secret: they make kubefed take up a new token."),
+					"Apply a KubeFedCluster after its Secret, and keep its annotations, which make kubefed read a new token."),
 			})
 		},
 	}

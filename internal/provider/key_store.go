@@ -119,7 +119,7 @@ func (e environment) openOwnKey(ctx context.Context, w *credential.Wanted, store
 func (e environment) open(ctx context.Context, text string, pin crypto.PublicKey) (keystore.Key, error) {
 	stores := e.stores.Load()
 	if stores == nil {
-		return keystore.Key{}, errors.New("the provider's settings are not known until apply, so the store cannot be asked before something is replaced; first apply what they come from with -target")
+		return keystore.Key{}, errors.New("the provider's settings are not known until apply, so the plan cannot check the key store before it replaces something; first apply what they come from with -target")
 	}
 	uri, err := keystore.ParseURI(text)
 	if err != nil {

@@ -23,7 +23,7 @@ func accountAttribute(stored bool) schema.SingleNestedAttribute {
 			"name":      required("The account's name."),
 			"uid":       required("The account's `metadata.uid`, which the API server picks when the account is created."),
 			"issuer":    argument("The API server's `--service-account-issuer`. Default: that of `signing_key`, or else `" + token.DefaultIssuer + "`, which is kubeadm's for the default cluster domain."),
-			"audiences": listArgument("Must share one with the API server's `--api-audiences`. Default: the issuer."),
+			"audiences": listArgument("The token's audiences, of which one must be in the API server's `--api-audiences`. Default: the issuer."),
 			"signing_key": schema.SingleNestedAttribute{
 				Required:            true,
 				MarkdownDescription: "The cluster's service-account key. A whole `k8spki_service_account_key` fits.",

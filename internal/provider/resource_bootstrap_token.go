@@ -33,7 +33,7 @@ func newBootstrapToken(env environment) resource.Resource {
 func leavesDeclaration() schema.Attribute {
 	return schema.SingleNestedAttribute{
 		Optional: true, WriteOnly: true,
-		MarkdownDescription: "While `validity_period` is unset, the token lives as long as these certificates and renews with them. One of the default life is kept until it is due.",
+		MarkdownDescription: "The timing of the cluster's certificates. While `validity_period` is unset, the token lives as long as they do and renews with them. An existing token with the default life is kept until it is due.",
 		Attributes:          attributes{"validity_period": writeOnlyText("As a leaf's."), "early_renewal": writeOnlyText("As a leaf's.")},
 	}
 }

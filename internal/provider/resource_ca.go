@@ -39,7 +39,7 @@ func caSchema() schema.Schema {
 			timingAttributes(caDefaults()),
 			certificateAttributes("The CA's own certificate, without its parents."), attributes{
 				"common_name": argument("The subject's common name. kubeadm's CAs are `kubernetes`, `etcd-ca` and `front-proxy-ca`. Required, unless `key_uri` names an issuer."),
-				keyURIArgument: argument("In place of a private key: a key in a key store (" + keyURIForms + "). The CA stays with the version that its certificate holds. " +
+				keyURIArgument: argument("In place of a private key: a key in a key store (" + keyURIForms + "). If the store has several versions of the key, the CA keeps using the one in its certificate. " +
 					"With `vaultpki://`, the CA is that issuer of Vault's PKI engine, and takes its certificate."),
 				"organization": argument("The subject's organization. An imported CA keeps its own while this is unset."),
 				"ca":           parent,
@@ -107,7 +107,7 @@ func (m *caModel) stored() credential.Stored {
 	stored.CertPEM, stored.IssuerPEM = m.CertPEM.ValueString(), storedIssuer(m.CA)
 	stored.HasOrganization, stored.KeepKey = !m.Organization.IsNull(), m.keepsKey()
 	stored.KeyURI = m.storedURI()
-	stored.Adopted = m.AutoRenew.IsNull() // as adoptCA leaves it, and no apply does
+	stored.Adopted = m.AutoRenew.IsNull() // only adoptCA leaves it null; an apply always sets it
 	return stored
 }
 

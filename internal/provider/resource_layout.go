@@ -57,16 +57,16 @@ func (layoutResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *
 			"service_cidrs":                 listArgument("The service ranges, of which the first must stay."),
 			"cluster_domain":                argument("The cluster's DNS domain."),
 			"api_port":                      schema.Int64Attribute{Optional: true, MarkdownDescription: "The port on which each API server listens."},
-			"deliver_ca_keys":               schema.BoolAttribute{Optional: true, MarkdownDescription: "Whether the control planes were meant to get the CAs' keys."},
-			"issue_on_node":                 schema.BoolAttribute{Optional: true, MarkdownDescription: "Whether kubeadm issues their certificates. The plan warns when that gives them the CAs' keys."},
+			"deliver_ca_keys":               schema.BoolAttribute{Optional: true, MarkdownDescription: "Whether the configuration asks for the CAs' keys on the control planes."},
+			"issue_on_node":                 schema.BoolAttribute{Optional: true, MarkdownDescription: "Whether kubeadm issues the control planes' certificates. The plan warns when that puts the CAs' keys on them."},
 			"etcd_nodes":                    mapArgument("By name: the address of each host that runs only etcd."),
 			"etcd_endpoints":                listArgument("The URLs of an etcd that others run."),
-			"service_account_issuer":        argument("The issuer of new tokens. When it changes, the old one must stay among the others."),
+			"service_account_issuer":        argument("The issuer of new tokens. When it changes, the old one must be in `other_service_account_issuers`."),
 			"other_service_account_issuers": listArgument("Further issuers whose tokens are accepted."),
 			"founding_settings":             mapArgument("By name: a digest of each setting that only `kubeadm init` and `k8spki_rollout` read. A change on a running cluster draws a warning."),
-			"running":                       condition("Whether nodes run. Until then a change is only a warning. Default `true`."),
+			"running":                       condition("Whether the cluster is running. While it is not, a change only draws a warning. Default `true`."),
 			"allow_layout_change":           condition("Turns the refusal of a change into a warning. Default `false`."),
-			"had_defaults":                  condition("For a cluster that is older than this resource: until now it had every default."),
+			"had_defaults":                  condition("Set this for a cluster that was made before this resource was added. The first plan then compares the arguments with their defaults."),
 		}),
 	}
 }
@@ -152,7 +152,7 @@ func (layoutResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReq
 	case running && !m.AllowChange.ValueBool():
 		objection = fmt.Errorf("on a running cluster, %s.\n\nIf no node has booted yet, or to go on with that, set allow_layout_change = true for one apply", changes)
 	default:
-		r.AddWarning("Nodes that run do not follow this change", changes+".")
+		r.AddWarning("Running nodes do not follow this change", changes+".")
 	}
 	if m.object(&r, "layout", objection); !r.HasError() {
 		r.Append(setPlan(ctx, &resp.Plan, m)...)

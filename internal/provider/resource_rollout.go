@@ -220,7 +220,7 @@ func (res rolloutResource) env(ctx context.Context, transport rollout.Transport)
 	}}
 }
 
-// Create keeps a rollout that failed only for the sake of its pins. The nodes know what they have.
+// Create stores a failed rollout only to keep the host keys that it pinned. The next apply reads everything else from the nodes.
 func (res rolloutResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	var m rolloutModel
 	r := report{req.Config.Get(ctx, &m)}

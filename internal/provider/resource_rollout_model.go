@@ -48,7 +48,7 @@ func (m rolloutModel) options(r *report) rollout.Options {
 	options := rollout.Options{
 		Addresses: maybeMap(m.Addresses), Triggers: maybeMap(m.Triggers), Accept: accept.Value,
 		Workloads: maybeString(m.Workloads), MaxParallel: int(min(m.MaxParallel.ValueInt64(), math.MaxInt32)),
-		// While unknown, each is taken for whatever promises less.
+		// While one of these is unknown, assume the value with which the plan promises less.
 		Bootstrap: trueOrUnknown(m.Bootstrap), DetectDrift: trueOrUnknown(m.DetectDrift),
 		Hardening: m.hardening(r),
 	}
@@ -67,7 +67,7 @@ func (m rolloutModel) options(r *report) rollout.Options {
 	if given(m.Timeout) {
 		var err error
 		if options.Timeout, err = input.ParseDuration(m.Timeout.ValueString()); r.check("timeout", err) && options.Timeout == 0 {
-			r.refuse("timeout", `no node can be renewed in no time; give a limit such as "10m"`)
+			r.refuse("timeout", `the limit is zero, in which no node can be renewed; give one such as "10m"`)
 		}
 	}
 	return options

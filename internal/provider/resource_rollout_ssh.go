@@ -20,7 +20,7 @@ func sshDeclaration() schema.Attribute {
 	return schema.SingleNestedAttribute{
 		Optional: true, MarkdownDescription: "Reach nodes with the provider's own SSH client. Give this or `command`. None of it is stored, so a change to it alone leaves the plan empty.",
 		Attributes: merge(loginAttributes(), attributes{"bastion": schema.SingleNestedAttribute{
-			Optional: true, MarkdownDescription: "A host to go through. What it leaves out, but for `port`, is as for the nodes.",
+			Optional: true, MarkdownDescription: "A host to go through. Each argument that it leaves out, except `port`, is taken from `ssh`.",
 			Attributes: merge(loginAttributes(), attributes{"host": required("A host, or a host and port.")}),
 		}}),
 	}
@@ -28,8 +28,8 @@ func sshDeclaration() schema.Attribute {
 
 func loginAttributes() attributes {
 	return attributes{
-		"user":                 argument("Default `root`. Anyone else goes through `sudo -n`."),
-		"port":                 schema.Int64Attribute{Optional: true, MarkdownDescription: "For an address that has none. Default 22."},
+		"user":                 argument("The user to log in as. Default `root`. Any other user runs the scripts through `sudo -n`."),
+		"port":                 schema.Int64Attribute{Optional: true, MarkdownDescription: "The port for an address that has none. Default 22."},
 		"private_key_pem":      signingKey("The key to log in with, in OpenSSH's format or as PEM, without a passphrase.", true),
 		"agent":                schema.BoolAttribute{Optional: true, MarkdownDescription: "Log in with the keys of the agent at `SSH_AUTH_SOCK`."},
 		"certificate":          argument("An OpenSSH user certificate for the key, or for one of the agent's."),

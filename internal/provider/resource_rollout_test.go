@@ -61,7 +61,7 @@ func TestARolloutsArgumentsAreChecked(t *testing.T) {
 		`"ssh": {"private_key_pem": "UNKNOWN"}`:                               "Invalid ssh.known_hosts: no host key is given",
 		`"ssh": {"agent": true, "port": 0}`:                                   "Invalid ssh.port: 0 is not a port",
 		anySSH + `, "max_parallel": 0`:                                        "Invalid max_parallel: 0 workers",
-		anySSH + `, "timeout": "0s"`:                                          "Invalid timeout: no node can be renewed in no time",
+		anySSH + `, "timeout": "0s"`:                                          "Invalid timeout: the limit is zero, in which no node can be renewed",
 		anySSH + `, "timeout": "600"`:                                         `Invalid timeout: "600" has a number without a unit`,
 		anySSH + `, "addresses": {"w-1": "ann@w-1"}`:                          `Invalid addresses: the address of "w-1"`,
 		anySSH + `, "addresses": {"w-1": "[2001:DB8:0::2]:22"}`:               `Invalid addresses: "w-1" and "w-2" are both at [2001:db8::2]:22`,

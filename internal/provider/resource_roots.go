@@ -48,9 +48,9 @@ func (rootsResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *r
 		Version: 1,
 		MarkdownDescription: "Remembers a cluster's roots of trust, which are its CAs' keys and its service-account key, and stops a plan that would give running nodes others. " +
 			"It stores no key. The cluster module has one; with resources of your own, let whatever reaches a node depend on it, so that `-target` cannot leave it out.",
-		Attributes: merge(guardAttributes(), rootsMemoryAttributes(), protectionAttribute("Refuses `terraform destroy` too. A plan that merely lacks the resource is always refused."), attributes{
+		Attributes: merge(guardAttributes(), rootsMemoryAttributes(), protectionAttribute("Refuses `terraform destroy` too. A plan whose configuration no longer has this resource is always refused."), attributes{
 			"roots":              strict(rootsDeclaration()),
-			"running":            schema.BoolAttribute{Required: true, MarkdownDescription: "Whether nodes run already. If so, a first plan warns of each root that it makes. A root that is recorded is guarded either way."},
+			"running":            schema.BoolAttribute{Required: true, MarkdownDescription: "Whether the cluster is running already. If so, the first plan warns of each new CA or key. Once they are in the state, they are guarded either way."},
 			"allow_trust_change": writeOnlyFlag("Turns the refusal of a change into a warning. Default `false`."),
 			"key_hashes":         mapOutput("By root: `sha256:` and the hash of its public key. Those of older service-account keys follow, after spaces."),
 			"subjects":           mapOutput("By root: a CA's subject, or else the empty string."),
@@ -70,8 +70,8 @@ func (c rootsResource) UpgradeState(ctx context.Context) map[int64]resource.Stat
 func rootsDeclaration() schema.Attribute {
 	return schema.MapNestedAttribute{
 		Required: true, WriteOnly: true, Sensitive: true,
-		MarkdownDescription: "The roots, keyed `PURPOSE` or `PURPOSE/GENERATION`. A generation may come or go while another of its purpose stays. " +
-			"A whole `k8spki_ca` or `k8spki_service_account_key` fits, and any one known part is enough to tell the key.",
+		MarkdownDescription: "The roots, keyed `PURPOSE` or `PURPOSE/GENERATION`. A generation may be added or removed only while another one with the same `PURPOSE` stays. " +
+			"A whole `k8spki_ca` or `k8spki_service_account_key` fits. Any one attribute that is known is enough to identify the key.",
 		NestedObject: schema.NestedAttributeObject{Attributes: attributes{
 			"cert_pem": writeOnlyText("A CA's certificate."), "public_key_pem": writeOnlyText("The public key."), "private_key_pem": writeOnlyText("The private key."),
 			keyURIArgument:    writeOnlyText("With `module`: the key in a key store."),
@@ -127,7 +127,7 @@ func readRoot(object types.Object) (root credential.Root, err error) {
 		root.KeyHash.Unknown = true
 		return root, nil
 	default:
-		err = errors.New("nothing tells its key; set cert_pem, public_key_pem or private_key_pem")
+		err = errors.New("nothing identifies its key; set cert_pem, public_key_pem or private_key_pem")
 	}
 	if err != nil {
 		return root, err
@@ -242,12 +242,12 @@ func (rootsResource) Update(ctx context.Context, req resource.UpdateRequest, res
 	resp.Diagnostics = recordRoots(ctx, req.Plan, &resp.State)
 }
 
-// recordRoots records nothing that the plan objects to, which would make the next plan pass.
+// recordRoots does not record roots that the plan objected to, since the next plan would then accept them.
 func recordRoots(ctx context.Context, plan tfsdk.Plan, state *tfsdk.State) diag.Diagnostics {
 	var m rootsModel
 	r := report{plan.Get(ctx, &m)}
 	if given(m.Objection) {
-		r.AddError("The roots of trust turned out to differ", m.Objection.ValueString())
+		r.AddError("The roots of trust differ from those that were planned", m.Objection.ValueString())
 		return r.Diagnostics
 	}
 	state.Raw = plan.Raw

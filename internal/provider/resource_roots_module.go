@@ -112,7 +112,7 @@ func (c rootsResource) planMemory(ctx context.Context, m, prior *rootsModel, wan
 		place := keyPlace(root, r)
 		plan.Wanted[name] = cluster.RootKey{Hash: wanted[id].KeyHash, Place: place}
 		places[id], halves[id] = plannedText(place), publicHalf(root)
-		// The module's own k8spki_ca has asked its store already.
+		// The module's own k8spki_ca has already checked its key in the store.
 		askStore := plan.NeedsProof(name) && !isOwnRoot(root) && given(childString(root, keyURIArgument))
 		if err := c.proveKey(ctx, root, askStore); err != nil {
 			objections = append(objections, fmt.Sprintf("the key that is given for %s cannot sign for that CA: %s", name, err))

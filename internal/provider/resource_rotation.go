@@ -57,7 +57,7 @@ func (rotationResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 				Optional: true, WriteOnly: true,
 				MarkdownDescription: "The `files_revision` with which a new cluster begins.",
 			},
-			"keys_on_nodes": flag("For the cluster module: whether the nodes make their keys. A step may then be anywhere in the rotation at hand, and this cannot be turned off."),
+			"keys_on_nodes": flag("For the cluster module: whether the nodes make their keys. One apply may then go to any phase of the current rotation. This cannot be turned off."),
 			"compact_workers": schema.BoolAttribute{
 				Optional:            true,
 				MarkdownDescription: "For the cluster module: whether one resource holds the named workers' credentials. A change draws a warning that says what is reissued.",

@@ -57,7 +57,7 @@ func (m *accountKeyModel) wanted(r *report) credential.Wanted {
 
 func (m *accountKeyModel) stored() credential.Stored {
 	stored := m.rootKey.stored()
-	stored.Adopted = m.KeyID.IsNull() // as adoptAccountKey leaves it, and no apply does
+	stored.Adopted = m.KeyID.IsNull() // only adoptAccountKey leaves it null; an apply always sets it
 	return stored
 }
 

@@ -35,7 +35,7 @@ func rootKeyAttributes(choices []pki.Algorithm, usual pki.Algorithm, publicKey s
 		writeOnlyKey:     signingKey("Gives the key without storing it. It is only checked against its public half, so it never causes a change.", true),
 		"public_key_pem": output(publicKey),
 		"in_use": writeOnlyFlag("Set by the cluster module, to say that nodes trust the key. A plan that would make another key is then refused. " +
-			"With any value, the resource no longer guards itself against being removed, so its caller must."),
+			"Once this is set, to either value, the resource no longer refuses its own removal; the module's `k8spki_roots` does that instead."),
 		"enforce":   writeOnlyFlag(guardAttributes()["enforce"].GetMarkdownDescription()),
 		"objection": guardAttributes()["objection"],
 	})

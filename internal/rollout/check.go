@@ -70,7 +70,7 @@ func (r *run) check(ctx context.Context) (review, error) {
 	return decided, errors.Join(refusals.Err(), ctx.Err())
 }
 
-// requireServers lets one that is out of reach stop the rollout only in its turn, since the others'
+// requireServers lets an unreachable server stop the rollout only after the others are done, since their
 // certificates may be expiring. A phase needs them all.
 func (r *run) requireServers(context.Context) error {
 	unseen := func(m *machine) error { return m.lookErr }
@@ -135,7 +135,7 @@ func (r *run) decide(m *machine, cluster change.Cluster) (change.Decision, error
 	return d, nil
 }
 
-// decideAll finds all that each node gets, in however many turns.
+// decideAll works out each node's whole change, even where the apply will deliver it in several parts.
 func (r *run) decideAll() (review, error) {
 	r.updatePeers()
 	cluster := r.cluster
@@ -153,7 +153,7 @@ func (r *run) decideAll() (review, error) {
 		if r.DetectDrift && (!d.Idle() || len(d.Refusals) > 0) {
 			m.planned, m.visited = true, true
 		}
-		// A server that needs nothing is only asked for the quorum and the API, which the wrong machine must not be.
+		// A server that needs no change is still asked about etcd's quorum and used to reach the API, so it must be the right machine.
 		if !m.visited && !r.rotates() {
 			decided.refusals = append(decided.refusals, d.WrongMachine().On(m.title())...)
 			continue
@@ -177,7 +177,7 @@ func (r *run) decideAll() (review, error) {
 	return decided, nil
 }
 
-// needsMore reports whether the decisions turn on something that most do not, and that was so left unread.
+// needsMore reports whether the decisions depend on facts that are rarely needed, and so have not been read yet.
 func (r *run) needsMore(decided review) bool {
 	// A worker that joins has its old Node looked up.
 	needsPeers := func(m *machine) bool {
@@ -194,7 +194,7 @@ func (r *run) dropsAPIName() bool {
 	})
 }
 
-// consultCluster reads those things. What the API does not answer stays unknown, as in a cluster that has expired.
+// consultCluster reads the facts that needsMore is about. What the API does not answer stays unknown, as in a cluster that has expired.
 func (r *run) consultCluster(ctx context.Context, decided review) error {
 	if decided.removesCAKeys {
 		for _, m := range r.workers {

@@ -39,12 +39,12 @@ func (h Hardening) hasUnknowns() bool {
 	return h.Revocation.Unknown || h.Encryption.Unknown || h.VerifyKubelets.Unknown
 }
 
-// hardens reports whether the control planes have to be looked at for its sake.
+// hardens reports whether the hardening arguments call for a look at the control planes.
 func (g *goal) hardens() bool {
 	return g.revocationChanges() || g.encryptionChanges() || g.kubeletsChange() || g.VerifyKubelets.Value && len(toVisit(g.workers)) > 0
 }
 
-// hardenedPath is that of one of its files. They are beside the certificates, whose folder every API server mounts.
+// hardenedPath is the path of one of hardening's files. They are beside the certificates, whose folder every API server mounts.
 func (g *goal) hardenedPath(name string) string {
 	return g.layout.PKIDir + "/" + node.HardeningPrefix + name
 }
@@ -78,7 +78,7 @@ func (r *run) hardenedFlags() (flags []string) {
 	return flags
 }
 
-// checkHardening refuses a change of it before any node is touched, and notes for a plan what it will do.
+// checkHardening makes hardening's refusals before any node is touched, and notes for the plan what it will do.
 func (r *run) checkHardening(ctx context.Context) error {
 	if r.Hardening.hasUnknowns() {
 		r.hardeningNotes = append(r.hardeningNotes, "What revocation, secrets_encryption or verify_kubelets need is known at apply. The API servers may restart, one at a time.")
@@ -176,7 +176,7 @@ func (r *run) noteHardening(text string, restarted []*machine) {
 	r.hardeningNotes = append(r.hardeningNotes, text)
 }
 
-// publishFlags gives them to later joins and upgrades. Every control plane must have their files by now.
+// publishFlags writes the flags into kubeadm-config, for later joins and upgrades. Every control plane must have their files by now.
 func (r *run) publishFlags(ctx context.Context, flags map[string]string) error {
 	if r.byPlaybook() {
 		for _, name := range sortedKeys(flags) {

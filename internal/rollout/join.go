@@ -28,7 +28,7 @@ func (r *run) founder() []*machine {
 	return filter(r.controlPlanes, func(m *machine) bool { return m.name == r.InitNode && r.mustJoin(m) })
 }
 
-// chooseFounder gives it the files for that, where the nodes make their keys. Otherwise the module has.
+// chooseFounder gives the init node the files for `kubeadm init`, with keys on nodes. In the other modes the module has done that.
 func (r *run) chooseFounder(context.Context) error {
 	if r.KeysOnNodes == nil || r.InitNode == "" || len(r.joinedControlPlanes()) > 0 {
 		return nil

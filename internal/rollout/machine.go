@@ -26,7 +26,7 @@ type machine struct {
 	fingerprint, trigger, apiNames input.Maybe[string]
 	bundle                         func() (*bundle.Bundle, error)
 	credentials                    map[string]change.Planned
-	// leaves are those whose keys it makes, and held their certificates by path, as of its last turn.
+	// leaves are the credentials whose keys the node makes. held has their certificates by path, as of its last update.
 	leaves []change.Leaf
 	held   map[string]pki.Certificates
 
@@ -119,7 +119,7 @@ func (g *goal) compared(m *machine) *machine {
 	m.isNew = !found || m.isReplaced
 	m.planned = g.compareSettings(m, last.Parts) || m.isNew || last.Unfinished || g.isDue(last) || input.MayDiffer(m.fingerprint, last.Fingerprint) || input.MayDiffer(m.apiNames, last.Parts.Names) ||
 		m.role == ControlPlane && g.issuersChange() ||
-		// What it logs in with has to be on record before it may leave.
+		// Record the kubelet's certificates now, so that they can be revoked when the node leaves.
 		m.role != EtcdNode && !m.inPool && last.Logins == nil && g.prior.Hardened.Revocation == "" && g.revocationDigest() != input.Known("") ||
 		// Without a signer, each kubelet needs a certificate of ours.
 		m.role != EtcdNode && g.prior.CAKeys && !g.CAKeys

@@ -57,14 +57,14 @@ func (r *run) compareNodes(ctx context.Context) []kube.Node {
 
 const rebuilt = "its Node is on another machine than at the last apply"
 
-// checkSuspects is about those that could not be looked at. One that is merely down holds nothing up.
+// checkSuspects is about the machines that compareNodes doubts, and that could not be observed. One that is merely down holds nothing up.
 func (r *run) checkSuspects() (refusals change.Refusals) {
 	for _, m := range r.machines() {
 		switch {
 		case m.suspicion == "" || m.lookErr == nil || r.previewing && (errors.Is(m.lookErr, ErrUnreachable) || errors.Is(m.lookErr, errBusy)):
 		case errors.Is(m.lookErr, ErrUnreachable) && m.suspicion != rebuilt:
 			m.visited = false
-			r.warn("The rollout passed over node %s: %s, and %v", m.title(), m.suspicion, m.lookErr)
+			r.warn("The rollout skipped node %s: %s, and %v", m.title(), m.suspicion, m.lookErr)
 		case !errors.Is(m.lookErr, errBusy):
 			refusals = append(refusals, change.Refusal{Node: m.title(), Cause: fmt.Sprintf("%s, and it cannot be looked at: %v. If it was rebuilt, give it a new entry in triggers, such as its VM's id", m.suspicion, m.lookErr)})
 		}
@@ -91,7 +91,7 @@ func (r *run) unknownNodes(objects []kube.Node) []kube.Node {
 	})
 }
 
-// refuseNodes has one refusal for each, so that each has its id.
+// refuseNodes makes one refusal for each Node, so that each can be accepted by its own id.
 func refuseNodes(objects []kube.Node, harm, remedy string) (refusals change.Refusals) {
 	for _, object := range objects {
 		refusals = append(refusals, change.Refusal{
@@ -101,7 +101,7 @@ func refuseNodes(objects []kube.Node, harm, remedy string) (refusals change.Refu
 	return refusals
 }
 
-// checkUnknownNodes refuses a change that would leave them behind. A rotation has a gate of its own.
+// checkUnknownNodes refuses a change that would cut off Nodes which the rollout does not manage. A rotation has a check of its own.
 func (r *run) checkUnknownNodes(objects []kube.Node, decided review) change.Refusals {
 	const remedy = "add it to workers or pool_addresses, or delete the Node if its machine is gone"
 	switch unknown := r.unknownNodes(objects); {

@@ -242,7 +242,7 @@ func (g *goal) checkSigners() error {
 		}
 	}
 	for _, ca := range profile.CAs() {
-		// Set back to trust, the module may have lost a key that the nodes need only if a certificate must change.
+		// After ca_rotation is set back to trust, the module may lack the old key. That matters only if a certificate has to be issued.
 		if name, signer := g.KeysOnNodes.signer(ca.Name, *g.walksTo); !signer.canSign() && !g.walksTo.BeginsRotation() {
 			return input.Blame("signing_keys", "the rollout signs the nodes' certificates, and does not have the key of %s; give the rollout's signing_keys the entry %q, as the module's has it", name, name.Entry())
 		}

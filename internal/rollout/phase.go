@@ -14,7 +14,7 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/workload"
 )
 
-// checkPhase is the gate of a rotation. It refuses a phase that would cut off something that the last one did not reach.
+// checkPhase refuses a rotation's next phase while a Node or a pod has missed the last one, since the next would cut it off.
 func (r *run) checkPhase(ctx context.Context) error {
 	behind := filter(r.joinedControlPlanes(), func(m *machine) bool { return r.cluster.TrustDiffers(m.state) })
 	if !r.rotates() || len(behind) == 0 {
@@ -114,7 +114,7 @@ func (r *run) checkWorkloads(ctx context.Context, since time.Time) error {
 	})
 }
 
-// restartAcceptedWorkloads does for those that were accepted since the last phase what that would have.
+// restartAcceptedWorkloads restarts the workloads that the last phase left alone, and that the user has since put into accept.
 func (r *run) restartAcceptedWorkloads(ctx context.Context) error {
 	if r.pods = nil; r.lastPodsSince.IsZero() || len(r.Accept) == 0 {
 		return nil
@@ -127,9 +127,9 @@ func (r *run) describePhase(ctx context.Context) string {
 	if !r.step.Rotating() {
 		return "The other generation's CAs leave the cluster; what they signed stops working."
 	}
-	const text = "Token Secrets and kubelets' own certificates follow the signer. "
+	const text = "Token Secrets and kubelets' own certificates are issued again if the key that signs them changes. "
 	if r.workloads == input.Known(workload.IgnoreMode) {
-		return text + "Pods that hold the old trust or an old token are left alone."
+		return text + "Pods that hold the old CAs or an old token are left alone."
 	}
 	if len(r.joinedControlPlanes()) > 0 && r.caresForWorkloads() {
 		if pods, err := r.observeWorkloads(ctx); err == nil {
@@ -141,10 +141,10 @@ func (r *run) describePhase(ctx context.Context) string {
 			return text + workload.Decide(pods, r.workloadsSince(since)).Text()
 		}
 	}
-	return text + "The pods could not be listed; those that hold the old trust or an old token are treated as workloads says."
+	return text + "The pods could not be listed; the argument workloads decides what happens to those that hold the old CAs or an old token."
 }
 
-// finishPhase brings along all that holds a CA or a token and is not a node.
+// finishPhase updates the ConfigMaps, Secrets and pods that hold a CA or a token.
 func (r *run) finishPhase(ctx context.Context) error {
 	if !r.rotates() {
 		return nil

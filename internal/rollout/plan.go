@@ -86,7 +86,7 @@ func (g *goal) checkNextStep() error {
 	if partial != nil && g.step != *partial {
 		back := reached != nil && g.step == *reached || reached == nil && partial.After(g.step) == 1
 		if !back {
-			return input.Blame("cluster", "the rotation's step %s has not reached every node and pod yet%s, so %s cannot follow; set ca_rotation to the former, and apply until that succeeds. %s",
+			return input.Blame("cluster", "the rotation's step %s has not reached every node and pod yet%s, so %s cannot follow; set ca_rotation back to the unfinished step, and apply until that succeeds. %s",
 				partial, g.behind(*partial), g.step, wayOut)
 		}
 	}

@@ -55,13 +55,13 @@ func (r *run) etcdOn(m *machine) *etcd.Client {
 	}}
 }
 
-// checkQuorum refuses to change the files of a member that a working etcd cannot spare. That goes
-// for those which it reloads too, since it is restarted if it does not.
+// checkQuorum refuses to change a member's files unless the other members still form a quorum. That goes
+// for files that etcd reloads too, since the script restarts a member that fails to reload them.
 func (r *run) checkQuorum(ctx context.Context, m *machine, d change.Decision) error {
 	if !d.Touches(layout.Etcd) && !d.Touches(layout.EtcdEvents) || !m.member().Exists() {
 		return nil
 	}
-	// Members whose certificates have expired live on their old connections, and whatever the order, those end.
+	// Members with expired certificates keep their quorum only through old connections. Any order of restarts ends those, so there is nothing to protect.
 	if peer := m.state.Certificates(m.member().MemberLogin().Cert); peer != nil && r.env.Now().After(peer[0].NotAfter) {
 		return nil
 	}

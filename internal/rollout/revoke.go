@@ -104,7 +104,7 @@ func (r *run) planRevocation(targets []*machine) (plan revocationPlan, refusals 
 		switch {
 		case file == path:
 		case file != "" || slices.Contains(modes, "Webhook") || slices.Contains(modes, "ABAC"):
-			refusals = append(refusals, change.Refusal{Node: m.title(), Cause: "its API server has an authorization file or webhook of its own, which revocation would replace; refuse users there, or rotate the CAs"})
+			refusals = append(refusals, change.Refusal{Node: m.title(), Cause: "its API server has an authorization file or webhook of its own, which revocation would replace; refuse the users in that file or webhook, or rotate the CAs"})
 		case modes != nil:
 			plan.record.Modes = modes
 		}
@@ -196,7 +196,7 @@ func (r *run) checkRevocation(ctx context.Context) error {
 	r.noteHardening(text, restarted)
 	for _, name := range r.departed() {
 		if r.prior.Nodes[name].Names != nil {
-			r.warn("%s leaves with keys that no list can revoke: a control plane has the service-account key, and it and an etcd host can reach etcd. Only a rotation takes those back.", name)
+			r.warn("%s leaves with keys that no list can revoke: a control plane has the service-account key, and both control planes and etcd hosts have certificates for etcd. Only a rotation makes those worthless.", name)
 		}
 	}
 	for _, name := range r.newReturners(plan.record) {

@@ -27,7 +27,7 @@ func (r *run) rewriteAll(ctx context.Context, e *encryptionRun) error {
 				return pass.host.blame(fmt.Errorf("writing all %s again: %w", name, err))
 			}
 			if pass.stale >= before {
-				return fmt.Errorf("%d %s are not yet under %s, such as %s. All can still be read, and no key was removed; remove the cause, as an admission webhook may be. The API says: %s",
+				return fmt.Errorf("%d %s are not yet under %s, such as %s. All can still be read, and no key was removed; remove the cause, which may be an admission webhook. The API says: %s",
 					pass.stale, name, pass.key, pass.example, cmp.Or(pass.refusal, "nothing, so another API server may be writing with another key"))
 			}
 			if before = pass.stale; before > 0 {

@@ -7,7 +7,7 @@
 // and the waiting.
 //
 // Every step can be run again, and learns what is left to do from the nodes and the cluster.
-// State only spares the nodes that need nothing a visit, and lets a plan refuse a phase.
+// State only saves connecting to nodes that need nothing, and lets a plan refuse a phase.
 package rollout
 
 import (

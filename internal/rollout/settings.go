@@ -167,7 +167,7 @@ func (r *run) endSettings(err error) error {
 	case err != nil:
 		return fmt.Errorf("%w\n\nThe rollout went on without settings, and stopped at this:\n\n%w", failure, err)
 	default:
-		return fmt.Errorf("%w\n\nThe settings went no further; correct or remove that one. All else, renewed credentials included, has reached every node", failure)
+		return fmt.Errorf("%w\n\nNo further node got the new settings; correct or remove the one that failed. Everything else, renewed credentials included, has reached every node", failure)
 	}
 }
 

@@ -212,7 +212,7 @@ func (r *run) publishProxySettings(ctx context.Context) error {
 		if undoErr != nil {
 			return fmt.Errorf("kube-proxy did not take the change of %s, and its old configuration could not be put back (%w): %w", input.List(changed), undoErr, err)
 		}
-		_ = r.api.AwaitKubeProxy(ctx) // it warns
+		_ = r.api.AwaitKubeProxy(ctx) // it reports a failure as a warning
 		return fmt.Errorf("kube-proxy did not take the change of %s, and has its old configuration back: %w", input.List(changed), err)
 	}, layout.KubeProxy)
 }

@@ -49,14 +49,14 @@ func (r *run) requestKeys(ctx context.Context, m *machine, batch string, orders 
 	}
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("nothing was signed for it, since %w; see what its openssl is, or replace the machine", err)
+		return nil, fmt.Errorf("nothing was signed for it, since %w; check its openssl, or replace the machine", err)
 	case now.Before(r.env.Now().Add(-renewal.Backdate + time.Minute)):
-		return nil, fmt.Errorf("its clock says %s, and by that its new certificates would not be valid yet; check that clock, and the one where Terraform runs", now.Format(time.RFC3339))
+		return nil, fmt.Errorf("its clock says %s, so its new certificates would not be valid yet; check that clock, and the one where Terraform runs", now.Format(time.RFC3339))
 	}
 	return requests, nil
 }
 
-// discardKeys does its best: what stays is in memory, and goes with the next keys or the next boot.
+// discardKeys ignores a failure: the keys are on a tmpfs, and the next request for keys or the next boot removes them.
 func (r *run) discardKeys(ctx context.Context, m *machine) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseLife)
 	defer cancel()

@@ -60,7 +60,7 @@ func (r *run) carryOut(ctx context.Context, m *machine, d change.Decision) error
 	}
 	r.progress(m.name, "delivering its files")
 	result, err := r.execToEnd(ctx, m, orders.Script(m.state, r.patience()))
-	if m.outdated = true; m.role != Worker && len(d.Restarts) > 0 { // which is never beside another's turn
+	if m.outdated = true; m.role != Worker && len(d.Restarts) > 0 { // no other node is being updated at the same time
 		for _, other := range r.machines() {
 			other.outdated = true
 		}
@@ -276,7 +276,7 @@ func (r *run) giveFurtherTurns(ctx context.Context) error {
 		}
 		if turn == mostTurns {
 			return oneByOne(waiting, func(*machine) error {
-				return errors.New("it waits for a control plane that does not take the endpoint's name, the signer or the issuer of tokens; set detect_drift = true, and plan again")
+				return errors.New("its change has to wait until every control plane has the endpoint's name, the signing CA and the token issuer, and one of them still does not; set detect_drift = true, and plan again")
 			})
 		}
 		err := allAtOnce(r.joinedControlPlanes(), func(m *machine) error { return r.observe(ctx, m) })

@@ -111,6 +111,6 @@ func (r *run) describeWalk() string {
 	for step := r.step; step != *r.walksTo; step = step.Towards(*r.walksTo) {
 		phases = append(phases, step.Towards(*r.walksTo).Phase())
 	}
-	return fmt.Sprintf("That is the phase %s. The same apply goes on to %s, each behind its gate, and with the same restarts. From sign on, every certificate is the new CAs'. At finish, what the old ones signed stops working.",
+	return fmt.Sprintf("That is the phase %s. The same apply goes on to %s, with the same restarts, and checks the Nodes and pods before each. From sign on, the new CAs sign every certificate. At finish, what the old ones signed stops working.",
 		r.step.Phase(), strings.Join(phases, " and "))
 }

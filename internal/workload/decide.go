@@ -92,7 +92,7 @@ func (w Workload) budgetForbids() bool {
 
 // decideOther is for a workload that has no template to edit, given with only its stale pods.
 func (v *Verdict) decideOther(w Workload) {
-	// Charts put the annotation on tasks too, so there it only opens the gate, and ends no work.
+	// Charts put the annotation on Jobs and bare pods too. For those it only lets the next phase go ahead; the pod is not ended.
 	switch {
 	case w.Kind == BarePod:
 		v.Reasons, v.Accepted = []string{"it has no owner that would make it again"}, v.Accepted || w.safeToEvict()

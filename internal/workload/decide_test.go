@@ -190,7 +190,7 @@ These are left running and hold up no phase, so they may lose the API: ci/c, dev
 These are left running, and the next phase waits for them:
   apps/cache (Deployment): a restart loses the data in its emptyDir or ephemeral volume "data". If accepted, it restarts.
   ci/a, ci/b (Job): it is still running its task. If accepted, it keeps running and may lose the API.
-Replace those pods or let them end. To accept what is said of each instead, add to the rollout:
+Replace those pods or let them end. Or accept the consequence that is named for each, by adding to the rollout:
   accept = ["pod:apps/cache", "pod:ci/a", "pod:ci/b"]`)
 	fixture.Refused(t, decision.Gate(), `accept = ["pod:apps/cache", "pod:ci/a", "pod:ci/b"]`)
 }

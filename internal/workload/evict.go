@@ -71,7 +71,7 @@ func (t *task) spare(stale []Pod, ready int) []Pod {
 		width = max(1, min(c.Unavailable, c.Desired/4))
 	}
 	ending := len(where(t.Pods, func(p Pod) bool { return p.Ending }))
-	// One that is not ready serves nobody, and its replacement may never be ready either.
+	// A pod that is not ready serves nobody, and its replacement may never be ready either.
 	if at := slices.IndexFunc(stale, func(p Pod) bool { return !p.Ready }); at >= 0 {
 		return stale[at : at+max(0, min(1, width-ending))]
 	}

@@ -18,7 +18,7 @@ const (
 	maxParallel = 5
 	// settleTime is how long pods may take to end, or to be ready again after their nodes' restarts.
 	settleTime = time.Minute
-	// maxTurns bounds the turns of a workload that can restart in each survey, and never when its turn comes.
+	// maxTurns limits the attempts on a workload that looks restartable in every survey, but never is when its turn comes.
 	maxTurns = 3
 )
 
@@ -89,7 +89,7 @@ type failure struct {
 	ifAccepted Action
 }
 
-// withFailures leaves each workload that has had its turn and is still stale.
+// withFailures marks as left each workload whose restart was tried, and that is still stale.
 func (r *restarter) withFailures(d Decision) Decision {
 	for i := range d.Verdicts {
 		v := &d.Verdicts[i]

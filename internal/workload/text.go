@@ -63,7 +63,7 @@ func table(verdicts []Verdict) string {
 	if len(rows) > maxNamed {
 		text.WriteString("  The others are named in the last line.\n")
 	}
-	return text.String() + "Replace those pods or let them end. To accept what is said of each instead, add to the rollout:\n  " + change.AcceptLine(ids)
+	return text.String() + "Replace those pods or let them end. Or accept the consequence that is named for each, by adding to the rollout:\n  " + change.AcceptLine(ids)
 }
 
 func (v Verdict) explanation() string {

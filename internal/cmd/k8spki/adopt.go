@@ -55,7 +55,7 @@ Exit status: 0 if the configuration is ready, 1 if it lists something to do firs
 
 func (a app) adopt(ctx context.Context, hosts []string, flags adoptFlags) error {
 	if len(hosts) != 1 || flags.out == "" {
-		return errors.New("give one control plane, which tells of the other nodes, and a directory: k8spki adopt HOST --out DIR")
+		return errors.New("give one control plane, from which adopt finds the other nodes, and a directory: k8spki adopt HOST --out DIR")
 	}
 	to, err := command.ParseSSH(hosts[0])
 	if err = errors.Join(err, flags.check(), checkIsFree(flags.out)); err != nil {

@@ -38,7 +38,7 @@ func TestCheckOverSSH(t *testing.T) {
 
 	fixture.OK(t, os.Chmod(c.Nodes["w-1"].Root+pkiDir+"ca.crt", 0o666))
 	fixture.Says(t, exits(t, statusFailed, "check", "gone", "w-1").stdout, "gone not checked:", "w-1 cluster-ca",
-		"FAULTS mode on w-1 In: "+pkiDir+"ca.crt Cause: its mode is 666, where 644 is the most (CIS 4.1.7). Remedy: run `chmod 644` on it.", "on 1 host: 1 fault. 1 host could not be checked.")
+		"FAULTS mode on w-1 In: "+pkiDir+"ca.crt Cause: its mode is 666, and should be 644 or stricter (CIS 4.1.7). Remedy: run `chmod 644` on it.", "on 1 host: 1 fault. 1 host could not be checked.")
 }
 
 func TestCheckOfDirectories(t *testing.T) {

@@ -72,7 +72,7 @@ func (i issuer) checkLife(life time.Duration) error {
 			return nil, err
 		}
 		now := time.Now()
-		// Without a name, and for servers only, it would be good for nothing even with its key.
+		// The trial certificate has no name and is for servers only, so it is useless even to someone who has its key.
 		return i.Certify(&x509.Certificate{
 			Subject: pkix.Name{CommonName: "k8spki checks this issuer"}, NotBefore: now, NotAfter: now.Add(life),
 			KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},

@@ -76,7 +76,7 @@ func (l Login) issue(ctx context.Context, stores *keystore.Stores, now time.Time
 	if failures != nil {
 		return pki.Pair{}, errors.Join(failures...)
 	}
-	return pki.Pair{}, fmt.Errorf("no --key-uri leads to the key of a CA in --ca-cert; after a rotation, bring both up to date: %w", mismatches[0])
+	return pki.Pair{}, fmt.Errorf("no --key-uri names the key of a CA in --ca-cert; after a rotation, bring both up to date: %w", mismatches[0])
 }
 
 func (l Login) sign(issuer pki.Issuer, now time.Time) (pki.Pair, error) {

@@ -57,7 +57,7 @@ func readHostKeys(text string, acceptNew bool) (hostKeys, error) {
 		clean.WriteString(entries)
 		switch {
 		case err == nil:
-		case slices.ContainsFunc(unread, revokes): // passing that over would trust the key
+		case slices.ContainsFunc(unread, revokes): // skipping a damaged @revoked line would leave its key trusted
 			return hostKeys{}, fmt.Errorf("line %d is to revoke a key, but %w", i+1, err)
 		case hosts.unreadable == nil:
 			hosts.unreadable = fmt.Errorf("line %d %w", i+1, err)
@@ -86,7 +86,7 @@ func readLine(words []string) (entries string, unread []string, err error) {
 		return "", nil, nil
 	}
 	if len(words) == 1 && words[0][0] != '@' {
-		return "", words, errors.New("is a single word; if it is a path, write file(…) round it")
+		return "", words, errors.New("is a single word; if it is a path, write file(PATH)")
 	}
 	var clean strings.Builder
 	for at := indexOfKey(words); at >= 0; at = indexOfKey(words) {
