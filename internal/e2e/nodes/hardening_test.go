@@ -170,12 +170,15 @@ func (r *rolled) hardens(baseConfig string) {
 		killedOnce("grep -q " + name + " k8spki-encryption.yaml")
 
 		r.node("cp-3").Run("mv /etc/kubernetes/manifests/kube-apiserver.yaml /root/")
+		r.rollout["timeout"] = `"4m"` // the apply waits a third of that for a server, which looks at its file once a minute
 		r.fails(nil, "cp-3", "secrets_encryption")
+		delete(r.rollout, "timeout")
 		r.provesReadable("cp-3")
 		r.node("cp-3").Run("mv /root/kube-apiserver.yaml /etc/kubernetes/manifests/")
 		r.provesReadable()
 
 		r.kubectl(refusingWebhook, "apply", "--filename=-")
+		r.write(nil)
 		killedOnce("grep -m1 name: k8spki-encryption.yaml | grep -q " + name)
 		r.fails(nil, "1 secrets are not yet under", "default/guarded", "guard.lab.test")
 		r.provesReadable()
