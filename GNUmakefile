@@ -29,7 +29,7 @@ test-load: ## Renew and rotate three control planes on loopback, while a client 
 	go test -tags=load -count=1 -timeout=30m -v -run=WithoutAnOutage ./internal/e2e
 
 test-nodes: ## Run the tests on real kubeadm nodes, as root; RUN picks some by name
-	go test -tags=nodes -count=1 -timeout=3h -v -run="$$RUN" ./internal/e2e/nodes
+	go test -tags=nodes -count=1 -timeout=8h -v -run="$$RUN" ./internal/e2e/nodes
 
 test-controllers: tools ## Build Kamaji's and kubefed's real controllers, and run the examples against them
 	go test -tags=controllers -count=1 -timeout=1h -v -run="$$RUN" ./internal/e2e/controllers

@@ -61,6 +61,7 @@ func TestKubespraysLaterRunsFindTheirLoginsAndLeaveNoOldKeys(t *testing.T) {
 			prepare(w)
 			fixture.OK(t, sprayed(w).KubesprayAgain())
 			fixture.Equal(t, "whether cp-2 has a super-admin.conf", w.Nodes["cp-2"].Has(superAdminConf), !w.settings.DeliverCAKeys)
+			fixture.Equal(t, "whether the first kubelet has a certificate of its own", strings.Contains(w.Nodes["cp-1"].Read(kubeletConf), fakecluster.KubeletClientPair), w.settings.DeliverCAKeys)
 			w.rotate(trust, sign, finish)
 			for path := range w.files() {
 				fixture.Omits(t, path, ".old")

@@ -33,13 +33,14 @@ func (c *Cluster) Kubespray() {
 		members = append(members, n.url("2379"))
 	}
 	first := controlPlanes[0]
-	node := parse[nodeConfiguration]("nodeRegistration: {kubeletExtraArgs: [{name: rotate-certificates, value: 'false'}]}")
+	rotates := first.Has(sprayedPKIDir+"/ca.key") && first.Has(sprayedPKIDir+"/kubelet.crt") // kubespray_vars says so with deliver_ca_keys
+	node := parse[nodeConfiguration](fmt.Sprintf("nodeRegistration: {kubeletExtraArgs: [{name: rotate-certificates, value: '%t'}]}", rotates))
 	fixture.OK(c.t, first.init(node, overlay(first.impliedConfiguration(), c.Founding, fmt.Sprintf(
 		"certificatesDir: %s\nnetworking: {serviceSubnet: 10.233.0.0/18}\netcd: {external: {endpoints: %s, caFile: %sca.pem, certFile: %[3]snode-%s.pem, keyFile: %[3]snode-%s-key.pem}}",
 		sprayedPKIDir, toJSON(members), sprayedEtcdDir, first.Name)), nil))
 	c.Balancer = append(c.Balancer, "localhost:6443")
 	for _, n := range c.machines() {
-		isControlPlane, settings := slices.Contains(controlPlanes, n), overlay(c.stored("kube-system/kubelet-config", "kubelet"), "rotateCertificates: false")
+		isControlPlane, settings := slices.Contains(controlPlanes, n), overlay(c.stored("kube-system/kubelet-config", "kubelet"), fmt.Sprint("rotateCertificates: ", rotates))
 		// Only k8spki gives a kubelet this pair. A worker that has its files is never joined by kubeadm.
 		hasOurFiles := n.Has(sprayedPKIDir + "/kubelet.crt")
 		if hasOurFiles {
