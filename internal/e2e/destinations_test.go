@@ -75,10 +75,10 @@ func TestDestinations(t *testing.T) {
 	admin.Must(t, karmadaStandIn, "create", "--filename=-")
 	admin.Must(t, "", "wait", "--for=condition=Established", "crd/clusters.cluster.karmada.io")
 	fixture.Equal(t, "jwks", module.AccountKey.JWKS, admin.Must(t, "", "get", "--raw=/openid/v1/jwks"))
-	for _, engine := range acctest.Engines() {
-		for name, test := range map[string]func(*testing.T, *acctest.Case, acctest.Module, acctest.Kubeconfig){
-			"kamaji": testKamaji, "hubs": testHubs, "nothing in state": testNothingInState, "manifests": testManifests,
-		} {
+	for name, test := range map[string]func(*testing.T, *acctest.Case, acctest.Module, acctest.Kubeconfig){
+		"kamaji": testKamaji, "hubs": testHubs, "nothing in state": testNothingInState, "manifests": testManifests,
+	} {
+		for _, engine := range acctest.EnginesFor(name) {
 			t.Run(string(engine)+"/"+name, func(t *testing.T) { test(t, acctest.New(t, engine, "kubernetes"), module, admin) })
 		}
 	}

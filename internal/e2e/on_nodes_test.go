@@ -45,7 +45,7 @@ output "oidc" { value = k8spki_rollout.this.oidc }
 `
 
 func TestAStateWithKeysOnNodesHoldsNoSecret(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
+	acctest.Either(t, func(t *testing.T, c *acctest.Case) {
 		s, vault := emptySite(t, c, twoNodes()), storetest.NewVault(t)
 		c.Clock.Set(time.Now())
 		module := arguments{
@@ -94,6 +94,7 @@ func TestAStateWithKeysOnNodesHoldsNoSecret(t *testing.T) {
 }
 
 func TestKeysOnNodesIsTurnedOnOnceAndGuarded(t *testing.T) {
+	t.Parallel()
 	c := acctest.New(t, tfrun.Terraform)
 	s := newSite(t, c, twoNodes())
 	module, resource := arguments{"service_account_issuer": `"https://oidc.example.com"`}, arguments{}
@@ -151,6 +152,7 @@ func TestKeysOnNodesIsTurnedOnOnceAndGuarded(t *testing.T) {
 }
 
 func TestTheRolloutSignsWithEphemeralKeysAndWithVaultsIssuer(t *testing.T) {
+	t.Parallel()
 	c := acctest.New(t, tfrun.Terraform)
 	s, vault := emptySite(t, c, twoNodes()), storetest.NewVault(t)
 	c.Clock.Set(time.Now())

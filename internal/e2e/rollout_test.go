@@ -62,7 +62,7 @@ func deliveredTo(c *acctest.Case) []string {
 }
 
 func TestARolloutFromItsFirstApplyToItsEnd(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
+	acctest.Either(t, func(t *testing.T, c *acctest.Case) {
 		s := newSite(t, c, map[string]string{"192.0.2.11": "cp-1", "192.0.2.21": "w-1", "w-2.example.com": "w-2", "192.0.2.31": "general/192.0.2.31"})
 		const vms = `resource "terraform_data" "vms" { input = { named = "w-2.example.com", pool = ["192.0.2.31"] } }`
 		module := arguments{"deliver_ca_keys": "true", "worker_pools": "{ general = {} }", "workers": `{ w-1 = { addresses = ["192.0.2.21"] }, w-2 = {} }`}
@@ -227,7 +227,7 @@ const gzipped = "H4sIAAAA"
 func TestARolloutKeepsAndShowsNoSecret(t *testing.T) {
 	t.Parallel()
 	mirror := build(t, checkout.Path(), "0.0.1")
-	for _, engine := range acctest.Engines() {
+	for _, engine := range acctest.AtLeast(tfrun.Terraform) {
 		t.Run(string(engine), func(t *testing.T) {
 			c := acctest.Installed(t, engine, mirror)
 			s := newSite(t, c, twoNodes())

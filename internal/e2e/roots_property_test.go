@@ -387,7 +387,7 @@ func (e *editor) checkRetired(what string, last renewal.Step, before, after obse
 }
 
 func TestNoSequenceOfEditsLosesARootUnannounced(t *testing.T) {
-	acctest.Each(t, func(t *testing.T, c *acctest.Case) {
+	acctest.Either(t, func(t *testing.T, c *acctest.Case) {
 		engine := uint64(len(t.Name())) // so that the two make different edits
 		e := &editor{
 			t: t, c: c, store: storetest.NewAWS(t), random: rand.New(rand.NewPCG(*editSeed, engine)),

@@ -11,6 +11,7 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/checkout"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/storetest"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/tfrun"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 )
 
@@ -28,7 +29,7 @@ func TestEveryReleasesStateOpensWhole(t *testing.T) {
 		t.Run(commit[:8], func(t *testing.T) {
 			t.Parallel()
 			then, releasedModule := buildRelease(t, commit)
-			for _, engine := range acctest.Engines() {
+			for _, engine := range acctest.AtLeast(tfrun.Terraform) {
 				t.Run(string(engine), func(t *testing.T) {
 					t.Parallel()
 					c := acctest.Installed(t, engine)

@@ -68,7 +68,7 @@ func authorizesOurSubjects(f flagUse) string {
 			return fmt.Sprintf("kubeadm would drop the mode %s; %s", input.Quote(mode), input.Suggest(mode, known))
 		}
 		if slices.Contains(modes[:i], mode) {
-			return f.exitsIf(true, "%s stands twice; keep one", mode)
+			return f.exitsIf(true, "%s is given twice; keep one", mode)
 		}
 	}
 	return faultIf(!slices.Contains(modes, "AlwaysAllow") && (!slices.Contains(modes, "Node") || !slices.Contains(modes, "RBAC")),

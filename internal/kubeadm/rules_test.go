@@ -94,7 +94,7 @@ func credentialCases() []ruleCase {
 		{`etcd: listen-client-urls=http://0.0.0.0:2379`, "with TLS", `etcd: listen-client-urls=https://0.0.0.0:2379`},
 		{onlyCP1 + `; etcd: advertise-client-urls=https://192.0.2.99:2379`, "no certificate of etcd's", onlyCP1 + `; etcd: advertise-client-urls=https://192.0.2.11:2379`},
 		{`api: service-account-signing-endpoint=/s`, "no longer be signed", ``},
-		{`api: tls-sni-cert-key=/c,/k:*.example.com`, "as api.example.com", `api: tls-sni-cert-key=/c,/k:public.example.com`},
+		{`api: tls-sni-cert-key=/c,/k:*.example.com`, "for api.example.com", `api: tls-sni-cert-key=/c,/k:public.example.com`},
 		{`deliver_ca_keys: true; manager: cluster-signing-kubelet-serving-cert-file=/c`, "signs everything", `manager: cluster-signing-kubelet-serving-cert-file=/c; KC.serverTLSBootstrap: true`},
 		{`etcd: config-file=/etcd.yaml`, "ignore every flag", ``},
 		{`etcd: peer-client-cert-file=/c`, "must name /etc/kubernetes/pki/etcd/peer.crt", `etcd: peer-client-cert-file=` + mounted + `etcd/peer.crt`},

@@ -61,18 +61,23 @@ func Each(t *testing.T, test func(*testing.T, *Case), providers ...string) {
 	under(t, Engines(), test, providers)
 }
 
-// bothVariable makes Either run under both engines.
-const bothVariable = "K8SPKI_BOTH_ENGINES"
+// AtLeast lists one engine, or under `make test-engines` both.
+func AtLeast(engine tfrun.Engine) []tfrun.Engine {
+	if os.Getenv("K8SPKI_BOTH_ENGINES") != "" {
+		return Engines()
+	}
+	return []tfrun.Engine{engine}
+}
 
-// Either is Each for a test of the provider's own decisions, in which the engine only does the wiring.
-// Its name picks one engine, so that each engine runs about half of these tests.
+// EnginesFor is AtLeast the engine that a test's name picks, so that each runs about half of the tests that ask.
+func EnginesFor(name string) []tfrun.Engine {
+	return AtLeast(Engines()[crc32.ChecksumIEEE([]byte(name))%2])
+}
+
+// Either is Each under EnginesFor the test.
 func Either(t *testing.T, test func(*testing.T, *Case), providers ...string) {
 	t.Helper()
-	engines := Engines()
-	if os.Getenv(bothVariable) == "" {
-		engines = engines[crc32.ChecksumIEEE([]byte(t.Name()))%2:][:1]
-	}
-	under(t, engines, test, providers)
+	under(t, EnginesFor(t.Name()), test, providers)
 }
 
 // EachWithOldest also runs a test under the oldest Terraform that is supported.
