@@ -1,7 +1,7 @@
 # With compact_workers, one resource holds what two for each named worker would.
 
 variable "compact_workers" {
-  description = "Keep all named workers' credentials in one resource, which plans several times as fast with a hundred workers or more. Changing it reissues them once, and touches no control plane. `keys_on_nodes` does not need it."
+  description = "Keep all named workers' credentials in one resource, which nearly halves the time of a plan with a hundred workers. Changing it reissues them once, and touches no control plane. `keys_on_nodes` does not need it."
   type        = bool
   default     = false
   nullable    = false
