@@ -128,7 +128,7 @@ func TestWhatIsRefused(t *testing.T) {
 			c.put(pkiDir+"etcd/server.crt", fixture.Sign(c.cas[profile.EtcdCA], spec).Certs.PEM())
 			c.edit(manifest("etcd"), "advertise-client-urls=https://127.0.0.1", "advertise-client-urls=https://192.0.2.99")
 		}, accept("name:192.0.2.99"), []string{"etcd would lose the name 192.0.2.99", "the node's addresses"}},
-		"does not listen on api_port": {func(c *scene) {
+		"another port": {func(c *scene) {
 			c.wanted.APIPort = input.Known(6443)
 			c.edit(manifest("kube-apiserver"), "- kube-apiserver\n", "- kube-apiserver\n    - --secure_port\n    - \"8443\"\n")
 		}, func(c *scene) { c.wanted.APIPort = input.Known(8443) }, []string{"api_port = 8443"}},

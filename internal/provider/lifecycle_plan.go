@@ -40,7 +40,8 @@ func (l lifecycle[M, P]) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	decision := credential.Decide(wanted, stored, now)
 	if decision.Action == credential.Keep && decision.Refusals == nil {
 		plan(decision.Material, stored.RefreshedAt)
-		if wanted.OtherChange = otherChange(resp.Plan.Raw, req.State.Raw); decision.NearlyDue {
+		wanted.OtherChange = otherChange(resp.Plan.Raw, req.State.Raw)
+		if decision.NearlyDue {
 			decision = credential.Decide(wanted, stored, now)
 		}
 	}
