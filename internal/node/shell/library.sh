@@ -127,6 +127,7 @@ switch_files() {
 bring_up_all() {
   waiting=''
   revive_kubelet || fail kubelet
+  stop_api_server || fail kube-apiserver
   for component in $components; do
     [ -e "$pending/$component.check" ] || continue
     changed=yes

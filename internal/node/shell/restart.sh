@@ -78,11 +78,11 @@ survivors() {
   done
 }
 
-# restart COMPONENT ends a static pod's process, which the kubelet starts again at once. A changed
+# restart COMPONENT [VERB] ends a static pod's process, which the kubelet starts again at once. A changed
 # manifest would do too, but takes 10 seconds more, and for etcd minutes: the kubelet first tries to
 # tell the API. Descriptor 9 holds the lock, which a restarted daemon must not inherit.
 restart() {
-  say "restarting $1"
+  say "${2:-restarting} $1"
   select_component "$1"
   fault="it could not be restarted" old_processes=$(processes_of "$1")
   since=$(date +%s) nudges=0 idle_since=''
@@ -117,6 +117,22 @@ nudge() {
     # shellcheck disable=SC2046 # a word for each
     signal "$(if [ "$nudges" = 1 ]; then echo TERM; else echo KILL; fi)" $(survivors "$1")
   fi
+}
+
+# stop_api_server comes first where both it and etcd must restart. Its open requests then finish while
+# etcd still answers, its clients move on to another server, and etcd has no watches left to wait for.
+stop_api_server() {
+  [ ! -e "$pending/no-quorum" ] || return 0
+  for component in etcd kube-apiserver; do
+    [ -s "$pending/$component.restart" ] && [ ! -e "$pending/$component.manifest" ] || return 0
+    select_component "$component"
+    [ "$runner" = kubelet ] || return 0
+  done
+  restart kube-apiserver stopping && within "$timeout" has_ended kube-apiserver
+}
+has_ended() {
+  fault="its old process still runs" running=$(survivors "$1")
+  [ -z "$running" ] || { nudge "$1"; return 1; }
 }
 
 # replaced COMPONENT succeeds once only new processes run, so that no old one can answer for them.
