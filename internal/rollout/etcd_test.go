@@ -143,3 +143,13 @@ func TestTriggersMayNotReplaceEtcdsQuorum(t *testing.T) {
 	}
 	fixture.Equal(t, "etcd's members", len(w.Members), 3)
 }
+
+// Its requests would otherwise hang, and its watches would keep etcd from ending.
+func TestAnAPIServerStopsBeforeTheEtcdBesideIt(t *testing.T) {
+	t.Parallel()
+	w := settled(t, 1, 0)
+	w.step = trust
+	w.apply()
+	fixture.Equal(t, "the restarts", w.restarts(),
+		[]string{"cp-1 kube-apiserver", "cp-1 etcd", "cp-1 kube-controller-manager", "cp-1 kube-scheduler", "cp-1 kubelet"})
+}
