@@ -60,6 +60,8 @@ type Cluster struct {
 	t     T
 	dir   string
 	ahead atomic.Int64
+	// rsaKeys counts those that its nodes have made.
+	rsaKeys atomic.Int64
 
 	mutex     sync.Mutex // for the whole model, since workers are served side by side
 	events    []string

@@ -32,6 +32,9 @@ ln() { fake_call ln "$@" || command ln "$@"; }
 mv() { fake_call mv "$@" || command mv "$@"; }
 readlink() { fake_call readlink "$@" || command readlink "$@"; }
 rm() { fake_call rm "$@" || command rm "$@"; }
+if command -v openssl >/dev/null; then
+  openssl() { fake_call openssl "$@" || command openssl "$@"; }
+fi
 
 # A script makes sure that a process under K8SPKI_ROOT is the real one of that number, before it signals.
 cmp() {

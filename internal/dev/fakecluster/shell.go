@@ -116,7 +116,9 @@ func (n *Node) answerCalls(calls, answers *os.File, exchange string) {
 			args[i] = word()
 		}
 		out, done := fileCommand(args[0], args[1:])
-		if !done {
+		if args[0] == "openssl" {
+			out = n.cluster.openssl(args[1:])
+		} else if !done {
 			n.locked(func() { out = n.call(args[0], args[1:], exchange+"/input") })
 		}
 		prints := ""
