@@ -216,7 +216,7 @@ func testNothingInState(t *testing.T, c *acctest.Case, module acctest.Module, ad
 		}
 		fixture.OK(t, archive.Close())
 		plan.Apply()
-		stored += plan.Text + plan.JSON + c.Read(acctest.StateFile)
+		stored += plan.Text + plan.JSON() + c.Read(acctest.StateFile)
 
 		delivered := get[secret](t, admin, "default", "secret/prod-ca").Data
 		pair := fixture.Must(tls.X509KeyPair(delivered["tls.crt"], delivered["tls.key"]))

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/acctest"
-	"github.com/k8spki/terraform-provider-k8spki/internal/dev/checkout"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/sshtest"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/storetest"
@@ -58,7 +57,7 @@ func TestTheExampleWithKeysOnNodesOutlivesItsState(t *testing.T) {
 // The provider is its real binary, since only then does its log reach Terraform's.
 func TestTheHardeningExampleKeepsItsKeyOnTheNodes(t *testing.T) {
 	t.Parallel()
-	c := acctest.Installed(t, tfrun.Terraform, build(t, checkout.Path(), "0.0.1"))
+	c := acctest.Installed(t, tfrun.Terraform, buildToday(t))
 	s := emptySite(t, c, map[string]string{"10.0.0.11": "cp-1", "10.0.0.21": "worker-1"})
 	c.Example("hardening", map[string]string{
 		"route_override.tf": fmt.Sprintf(`resource "k8spki_rollout" "this" { addresses = { cp-1 = %q, worker-1 = %q } }`, s.addressOf("cp-1"), s.addressOf("worker-1")),

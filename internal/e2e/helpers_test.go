@@ -14,7 +14,6 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/consumer"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/controlplane"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
-	"github.com/k8spki/terraform-provider-k8spki/internal/dev/install"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 )
 
@@ -28,14 +27,6 @@ func shell(t *testing.T, dir string, env []string, script string) string {
 		t.Fatalf("%s: %v\n%s", script, err, text[max(0, len(text)-3000):])
 	}
 	return string(text)
-}
-
-// build returns a mirror with the provider's real binary.
-func build(t *testing.T, source, version string) string {
-	t.Helper()
-	mirror := t.TempDir()
-	fixture.OK(t, install.Build{Source: source, Version: version, Platform: install.Platform}.Into(t.Context(), mirror))
-	return mirror
 }
 
 const (

@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/acctest"
-	"github.com/k8spki/terraform-provider-k8spki/internal/dev/checkout"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/controlplane"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/storetest"
@@ -41,7 +40,7 @@ func caKeysInState(c *acctest.Case) []string {
 // The real binary runs here, with the token in its environment, since only its log lines pass through Terraform.
 func TestAControlPlaneBootsFromCAsInVault(t *testing.T) {
 	t.Parallel()
-	mirror, server := build(t, checkout.Path(), "0.0.1"), storetest.NewVault(t)
+	mirror, server := buildToday(t), storetest.NewVault(t)
 	for engine, uris := range map[tfrun.Engine]func(*storetest.Vault) map[string]string{
 		tfrun.Terraform: func(v *storetest.Vault) map[string]string {
 			return map[string]string{"cluster": v.NewKey("cluster", pki.RSA2048), "etcd": v.NewKey("etcd", pki.ECDSAP384), "front-proxy": v.NewKey("proxy", pki.ECDSAP256)}
@@ -74,7 +73,7 @@ func TestAControlPlaneBootsFromCAsInVault(t *testing.T) {
 			fixture.Equal(t, "CA keys in state", caKeysInState(c), nil)
 			fixture.Says(t, c.Read("trace.log"), `issued apiserver certificate of "cp-1"`)
 			saved := shell(t, c.Dir, nil, "cat trace.log "+acctest.StateFile) + unzipped(t, c.Dir+"/"+acctest.PlanFile)
-			fixture.Omits(t, saved+plan.Text+plan.JSON+said, vault.Secret())
+			fixture.Omits(t, saved+plan.Text+plan.JSON()+said, vault.Secret())
 
 			module := c.Module()
 			k := rootWith(t, module.Files["cp-1"])

@@ -16,7 +16,7 @@ func plannedOutput[V any](t *testing.T, plan acctest.Plan, name string) V {
 	t.Helper()
 	var parsed tfjson.Plan
 	var value V
-	fixture.OK(t, json.Unmarshal([]byte(plan.JSON), &parsed))
+	fixture.OK(t, json.Unmarshal([]byte(plan.JSON()), &parsed))
 	fixture.OK(t, json.Unmarshal(fixture.Must(json.Marshal(parsed.OutputChanges[name].After)), &value))
 	return value
 }

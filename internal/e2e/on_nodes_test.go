@@ -55,7 +55,7 @@ func TestAStateWithKeysOnNodesHoldsNoSecret(t *testing.T) {
 		}
 		configure := func(changes arguments) {
 			maps.Copy(module, changes)
-			c.Config(vault.ProviderBlock(), `resource "terraform_data" "vm" { input = "192.0.2.21" }`, acctest.ExposeModule, rolloutOutputs, rolledOut(module, arguments{"bootstrap": "true"}))
+			c.Config(vault.ProviderBlock(), `resource "terraform_data" "vm" { input = "192.0.2.21" }`, acctest.ExposeWholeModule, rolloutOutputs, rolledOut(module, arguments{"bootstrap": "true"}))
 		}
 		configure(nil)
 		c.Apply()
@@ -83,7 +83,7 @@ func TestAStateWithKeysOnNodesHoldsNoSecret(t *testing.T) {
 		fixture.OK(t, s.Works())
 		fixture.Equal(t, "w-1's CA", s.Nodes["w-1"].Read(pkiDir+"ca.crt"), c.Module().CAs["cluster"].Cert)
 		fixture.Equal(t, "the user-data", c.Module().UserData, first.UserData)
-		stored := c.Read(acctest.StateFile) + plan.JSON
+		stored := c.Read(acctest.StateFile) + plan.JSON()
 		fixture.Omits(t, stored, "PRIVATE KEY", "client-key-data")
 		for _, content := range s.Files("/etc/kubernetes") {
 			if strings.Contains(content, "PRIVATE KEY") {
@@ -100,7 +100,7 @@ func TestKeysOnNodesIsTurnedOnOnceAndGuarded(t *testing.T) {
 	module, resource := arguments{"service_account_issuer": `"https://oidc.example.com"`}, arguments{}
 	configure := func(changes arguments) {
 		maps.Copy(module, changes)
-		c.Config(acctest.ExposeModule, rolloutOutputs, rolledOut(module, resource))
+		c.Config(acctest.ExposeWholeModule, rolloutOutputs, rolledOut(module, resource))
 	}
 	configure(nil)
 	c.Must("apply", "-auto-approve")

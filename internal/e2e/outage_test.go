@@ -27,7 +27,7 @@ func TestRenewalAndRotationWithoutAnOutage(t *testing.T) {
 	}
 	settings := func(exists bool, rotation string) map[string]string {
 		return map[string]string{
-			"expose.tf": acctest.ExposeModule,
+			"expose.tf": acctest.ExposeWholeModule,
 			"test_override.tf": block(arguments{
 				"endpoint": fmt.Sprintf(`"%s:%d"`, addresses[0], port), "api_port": fmt.Sprint(port), "deliver_ca_keys": "true", "ca_rotation": rotation,
 			}),

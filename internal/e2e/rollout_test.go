@@ -14,7 +14,6 @@ import (
 	"testing"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/acctest"
-	"github.com/k8spki/terraform-provider-k8spki/internal/dev/checkout"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fakecluster"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/sshtest"
@@ -226,7 +225,7 @@ const gzipped = "H4sIAAAA"
 // The real binary runs here, since only its log lines pass through Terraform.
 func TestARolloutKeepsAndShowsNoSecret(t *testing.T) {
 	t.Parallel()
-	mirror := build(t, checkout.Path(), "0.0.1")
+	mirror := buildToday(t)
 	for _, engine := range acctest.AtLeast(tfrun.Terraform) {
 		t.Run(string(engine), func(t *testing.T) {
 			c := acctest.Installed(t, engine, mirror)

@@ -259,7 +259,7 @@ func TestTheRunbookForALostStateKeepsCAsWhoseKeysExist(t *testing.T) {
 
 		o.follows("From the nodes", 0)
 		o.Example("takeover", map[string]string{
-			"rest.tf":          provider + acctest.ExposeModule,
+			"rest.tf":          provider + acctest.ExposeWholeModule,
 			"test_override.tf": strings.TrimSuffix(cluster(after, arguments{"init_node": "null"}), acctest.ExposeModule) + ca,
 		})
 		o.Must("apply", "-auto-approve")

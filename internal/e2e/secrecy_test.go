@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/acctest"
-	"github.com/k8spki/terraform-provider-k8spki/internal/dev/checkout"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
 )
 
@@ -65,7 +64,7 @@ ephemeral "k8spki_kubeconfig" "short" {
 // The real binary runs here, since only its log lines pass through Terraform.
 func TestNoSecretIsLoggedOrShown(t *testing.T) {
 	t.Parallel()
-	mirror := build(t, checkout.Path(), "0.0.1")
+	mirror := buildToday(t)
 	for _, engine := range acctest.Engines() {
 		t.Run(string(engine), func(t *testing.T) {
 			c, ca, other := acctest.Installed(t, engine, mirror), fixture.CA("kubernetes"), fixture.Key().PEM()
@@ -106,7 +105,7 @@ func TestNoSecretIsLoggedOrShown(t *testing.T) {
 			shown += c.Must("destroy", "-auto-approve")
 
 			log := c.Read("trace.log")
-			fixture.Says(t, log, `provider.terraform-provider-k8spki_v0.0.1: issued apiserver certificate of "cp-1"`, "tf_rpc=PlanResourceChange")
+			fixture.Says(t, log, `provider.terraform-provider-k8spki_v0.0.2: issued apiserver certificate of "cp-1"`, "tf_rpc=PlanResourceChange")
 			fixture.Says(t, shown, "SANs changed", "validity changed", "(sensitive value)")
 			// The ephemeral kubeconfig's key is never seen here, so no key at all may be there.
 			fixture.Omits(t, shown+log, append(secrets, "PRIVATE KEY-----", "client-key-data")...)

@@ -20,7 +20,7 @@ func TestNodesThatAReleaseRenewedAreTakenUpAsTheyAre(t *testing.T) {
 	t.Parallel()
 	const commit = "37c54779d7adfc20e4c27892906a5e5d815b93b9"
 	config := string(fixture.Must(os.ReadFile(filepath.Join("testdata/releases", commit, "rollout/main.tf"))))
-	today := build(t, checkout.Path(), "0.0.2")
+	today := buildToday(t)
 	then, releasedModule := buildRelease(t, commit)
 	for origin, step := range map[string]struct{ released, next string }{
 		"formed":     {"life=300d", "phase=trust"},
@@ -34,7 +34,7 @@ func TestNodesThatAReleaseRenewedAreTakenUpAsTheyAre(t *testing.T) {
 			use := func(provider, module string) {
 				fixture.OK(t, c.UseMirrors(provider))
 				c.File("main.tf", strings.ReplaceAll(config, "MODULE", module))
-				c.Must("init", "-upgrade")
+				c.Init("-upgrade")
 			}
 			apply := func(args ...string) []string {
 				t.Helper()

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,7 +22,7 @@ func TestEveryReleasesStateOpensWhole(t *testing.T) {
 	if len(configs) == 0 {
 		t.Fatal("testdata/releases holds no release")
 	}
-	today := build(t, checkout.Path(), "0.0.2")
+	today := buildToday(t)
 	for _, path := range configs {
 		commit, config := filepath.Base(filepath.Dir(path)), string(fixture.Must(os.ReadFile(path)))
 		t.Run(commit[:8], func(t *testing.T) {
@@ -39,7 +38,7 @@ func TestEveryReleasesStateOpensWhole(t *testing.T) {
 					use := func(provider, version, module string) {
 						fixture.OK(t, c.UseMirrors(provider))
 						c.File("main.tf", strings.ReplaceAll(config, "MODULE", module))
-						fixture.Says(t, c.Must("init", "-upgrade"), "k8spki/k8spki v"+version)
+						fixture.Says(t, c.Init("-upgrade"), "k8spki/k8spki v"+version)
 					}
 					use(then, "0.0.1", releasedModule)
 					c.Must("apply", "-auto-approve")
@@ -51,7 +50,7 @@ func TestEveryReleasesStateOpensWhole(t *testing.T) {
 
 					use(today, "0.0.2", checkout.Module())
 					plan := c.Plan()
-					fixture.Equal(t, "outputs that change", plan.Outputs, nil)
+					fixture.Omits(t, plan.Text, "Changes to Outputs")
 					for address, action := range plan.Actions {
 						if holdsCredential(address) || action != "create" && action != "update" {
 							t.Errorf("today's module would %s %s", action, address)
@@ -65,14 +64,6 @@ func TestEveryReleasesStateOpensWhole(t *testing.T) {
 			}
 		})
 	}
-}
-
-// buildRelease returns a mirror with a commit's provider as version 0.0.1, and the source of its module.
-func buildRelease(t *testing.T, commit string) (mirror, module string) {
-	t.Helper()
-	source := t.TempDir()
-	shell(t, checkout.Path(), nil, fmt.Sprintf("git archive %s | tar -x -C '%s'", commit, source))
-	return build(t, source, "0.0.1"), filepath.Join(source, "examples/modules/cluster")
 }
 
 // keepKeysElsewhere gives a release's configuration a key in every kind of store, and ephemeral ones.

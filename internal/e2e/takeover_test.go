@@ -35,7 +35,7 @@ kubernetesVersion: %s
 controlPlaneEndpoint: 127.0.0.1:%[1]d
 `, port, kubeadmVersion(t))})
 		made, _ := k.generate(t)
-		files := map[string]string{"expose.tf": acctest.ExposeModule, "test_override.tf": block(onLoopback(port))}
+		files := map[string]string{"expose.tf": acctest.ExposeWholeModule, "test_override.tf": block(onLoopback(port))}
 		for path, content := range made {
 			files[strings.TrimPrefix(path, "/etc/kubernetes/")] = content
 		}

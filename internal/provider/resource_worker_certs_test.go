@@ -39,7 +39,7 @@ func workerValues(c *testCase) map[string]string {
 func reissues(t *testing.T, c *testCase, plan acctest.Plan, want string) {
 	t.Helper()
 	var parsed tfjson.Plan
-	fixture.OK(t, json.Unmarshal([]byte(plan.JSON), &parsed))
+	fixture.OK(t, json.Unmarshal([]byte(plan.JSON()), &parsed))
 	at := slices.IndexFunc(parsed.ResourceChanges, func(change *tfjson.ResourceChange) bool { return change.Address == theWorkers })
 	var unknown struct{ Credentials map[string]map[string]bool }
 	fixture.OK(t, json.Unmarshal(fixture.Must(json.Marshal(parsed.ResourceChanges[at].Change.AfterUnknown)), &unknown))

@@ -46,6 +46,8 @@ type Case struct {
 	*tfrun.Workspace
 	// Clock starts at the real time.
 	Clock Clock
+	// KeepsBackend says that Init leaves the state where it is, at first in a local file.
+	KeepsBackend bool
 
 	t *testing.T
 	// installed is what the last `init` was for.
@@ -149,9 +151,21 @@ func (c *Case) Config(parts ...string) {
 	}
 	c.File("main.tf", text)
 	if wanted := fmt.Sprint(needsInit.FindAllString(text, -1)); wanted != c.installed {
-		c.Must("init")
+		c.Init()
 		c.installed = wanted
 	}
+}
+
+// Init runs `init`. A case that has no state yet gets a remote backend, with which an apply of the module is much quicker.
+func (c *Case) Init(args ...string) string {
+	c.t.Helper()
+	if _, err := os.Stat(filepath.Join(c.Dir, StateFile)); err != nil && !c.KeepsBackend {
+		stop, err := c.UseRemoteState()
+		c.t.Cleanup(stop)
+		fixture.OK(c.t, err)
+	}
+	c.KeepsBackend = true
+	return c.Must(append([]string{"init"}, args...)...)
 }
 
 // File writes a file beside the configuration.

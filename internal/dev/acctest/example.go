@@ -9,10 +9,18 @@ import (
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
 )
 
-// ExposeModule makes the whole of module.cluster the output "cluster".
-const ExposeModule = `
+// ExposeWholeModule makes module.cluster the output "cluster".
+const ExposeWholeModule = `
 output "cluster" {
   value     = module.cluster
+  sensitive = true
+}
+`
+
+// ExposeModule leaves out the renewal scripts. They would be a third of the state, which every command reads several times.
+const ExposeModule = `
+output "cluster" {
+  value     = { for name, value in module.cluster : name => value if name != "renew_scripts" }
   sensitive = true
 }
 `
@@ -28,5 +36,5 @@ func (c *Case) Example(name string, files map[string]string) {
 	for name, text := range files {
 		c.File(name, strings.ReplaceAll(text, "= MODULE", "= "+Quote(checkout.Module())))
 	}
-	c.Must("init")
+	c.Init()
 }

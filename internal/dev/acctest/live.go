@@ -45,7 +45,7 @@ type Module struct {
 	} `json:"service_account_key"`
 }
 
-// Module reads what ExposeModule exposes.
+// Module reads what ExposeModule or ExposeWholeModule exposes.
 func (c *Case) Module() Module {
 	c.t.Helper()
 	return Output[Module](c, "cluster")

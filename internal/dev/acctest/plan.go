@@ -1,11 +1,8 @@
 package acctest
 
 import (
-	"encoding/json"
-	"maps"
-	"slices"
-
-	tfjson "github.com/hashicorp/terraform-json"
+	"regexp"
+	"strconv"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
 )
@@ -16,11 +13,9 @@ type Actions map[string]string
 
 // Plan is a saved plan.
 type Plan struct {
-	// Text is what the user sees, and JSON what `show -json` makes of it.
-	Text, JSON string
-	Actions    Actions
-	// Outputs are the root outputs that change.
-	Outputs []string
+	// Text is what the user sees.
+	Text    string
+	Actions Actions
 
 	c *Case
 }
@@ -43,25 +38,40 @@ func (c *Case) TryPlan(args ...string) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	plan := Plan{c: c, Actions: Actions{}, Text: text}
-	plan.JSON = c.Must("show", "-json", PlanFile)
-	var parsed tfjson.Plan
-	fixture.OK(c.t, json.Unmarshal([]byte(plan.JSON), &parsed))
-	for _, change := range parsed.ResourceChanges {
-		switch actions := change.Change.Actions; {
-		case change.Mode != tfjson.ManagedResourceMode, actions.NoOp():
-		case actions.Replace():
-			plan.Actions[change.Address] = "replace"
-		default:
-			plan.Actions[change.Address] = string(actions[0])
-		}
+	return Plan{c: c, Text: text, Actions: c.actionsIn(text)}, nil
+}
+
+var (
+	announcement = regexp.MustCompile(`(?m)^  # (\S.*?) (?:is tainted, so (?:it )?)?(?:will|must) be (creat|updat|replac|destroy)ed\b`)
+	totals       = regexp.MustCompile(`(?m)^Plan: (?:\d+ to import, )?(\d+) to add, (\d+) to change, (\d+) to destroy`)
+	nothingToDo  = regexp.MustCompile(`(?m)^(No changes\.|Changes to Outputs:)`)
+)
+
+// actionsIn reads a plan's text, since `show -json` would cost half as much again as the plan. The totals prove that it has missed none.
+func (c *Case) actionsIn(text string) Actions {
+	c.t.Helper()
+	actions, count := Actions{}, map[string]int{}
+	for _, match := range announcement.FindAllStringSubmatch(text, -1) {
+		action := map[string]string{"creat": "create", "updat": "update", "replac": "replace", "destroy": "delete"}[match[2]]
+		actions[match[1]] = action
+		count[action]++
 	}
-	for _, name := range slices.Sorted(maps.Keys(parsed.OutputChanges)) {
-		if !parsed.OutputChanges[name].Actions.NoOp() {
-			plan.Outputs = append(plan.Outputs, name)
+	var want [3]int
+	if match := totals.FindStringSubmatch(text); match != nil {
+		for i := range want {
+			want[i] = fixture.Must(strconv.Atoi(match[i+1]))
 		}
+	} else if !nothingToDo.MatchString(text) {
+		c.t.Fatalf("the plan has no totals:\n%s", text)
 	}
-	return plan, nil
+	fixture.Equal(c.t, "the plan's totals", [3]int{count["create"] + count["replace"], count["update"], count["delete"] + count["replace"]}, want)
+	return actions
+}
+
+// JSON is what `show -json` makes of the plan that was saved last.
+func (p Plan) JSON() string {
+	p.c.t.Helper()
+	return p.c.Must("show", "-json", PlanFile)
 }
 
 // Does asserts that the plan does exactly this, and says each of the phrases.

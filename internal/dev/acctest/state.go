@@ -7,11 +7,12 @@ import (
 	"strings"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/tfrun"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
 )
 
-// StateFile is the local backend's.
-const StateFile = "terraform.tfstate"
+// StateFile holds the case's state.
+const StateFile = tfrun.StateFile
 
 // Attributes returns one attribute of every instance in state that has it, by address.
 // Strings come as they are, and other values as JSON.

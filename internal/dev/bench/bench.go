@@ -168,7 +168,7 @@ func (c contender) measure(ctx context.Context, scratch string, size Size, limit
 		}
 	}
 	if size.Remote {
-		stop, err := useRemoteState(w)
+		stop, err := w.UseRemoteState()
 		defer stop()
 		if err != nil {
 			return r, err
@@ -202,7 +202,7 @@ func (c contender) measure(ctx context.Context, scratch string, size Size, limit
 		r.renewalLines, r.renewalWarnings = strings.Count(plan, "\n"), strings.Count(plan, "\nWarning: ")
 	}
 	state, err := w.Command(ctx, "state", "pull").Output()
-	if err := errors.Join(err, w.Write("terraform.tfstate", string(state))); err != nil {
+	if err != nil {
 		return r, err
 	}
 	if r.stateBytes = int64(len(state)); c.onNodes {

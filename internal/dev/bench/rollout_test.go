@@ -107,7 +107,7 @@ func BenchmarkRollout(b *testing.B) {
 	fixture.OK(b, install.Build{Source: checkout.Path(), Version: "0.0.1", Platform: install.Platform}.Into(b.Context(), mirror))
 	w := fixture.Must(tfrun.New(tfrun.Terraform, b.TempDir(), mirror))
 	w.Env = append(w.Env, "TF_VAR_ssh_key="+user.PEM(), "TF_VAR_bastion="+bastion.Address)
-	stop, err := useRemoteState(w)
+	stop, err := w.UseRemoteState()
 	defer stop()
 	fixture.OK(b, err)
 	fixture.OK(b, w.Write("main.tf", tfrun.Requirements+fmt.Sprintf(fleetConfig, checkout.Module(), fleetSize)))

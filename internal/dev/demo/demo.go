@@ -99,7 +99,7 @@ func (s *stage) form(ctx context.Context) error {
 }
 
 func (s *stage) searchState(context.Context) error {
-	state, err := os.ReadFile(filepath.Join(s.workspace.Dir, "terraform.tfstate"))
+	state, err := os.ReadFile(filepath.Join(s.workspace.Dir, tfrun.StateFile))
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package bench
+package tfrun
 
 import (
 	"fmt"
@@ -7,14 +7,15 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-
-	"github.com/k8spki/terraform-provider-k8spki/internal/dev/tfrun"
 )
 
-// useRemoteState gives a workspace an http backend on loopback. Terraform uploads to a
-// remote backend every 20 seconds, whereas it rewrites a local file after every instance.
-func useRemoteState(w *tfrun.Workspace) (stop func(), err error) {
-	path := filepath.Join(w.Dir, "remote.tfstate")
+// StateFile holds a workspace's state, whichever backend it has.
+const StateFile = "terraform.tfstate"
+
+// UseRemoteState gives a workspace that has no state yet an http backend on loopback, and needs an `init`.
+// An engine uploads to a remote backend every 20 seconds, whereas it rewrites a local file after every instance.
+func (w *Workspace) UseRemoteState() (stop func(), err error) {
+	path := filepath.Join(w.Dir, StateFile)
 	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, request *http.Request) {
 		if request.Method == http.MethodGet {
 			http.ServeFile(out, request, path)

@@ -108,7 +108,7 @@ func Output[T any](w *Workspace, name string) (T, error) {
 			Outputs map[string]struct{ Value json.RawMessage }
 		}
 	)
-	text, err := os.ReadFile(filepath.Join(w.Dir, "terraform.tfstate"))
+	text, err := os.ReadFile(filepath.Join(w.Dir, StateFile))
 	if err != nil {
 		return value, err
 	}

@@ -78,7 +78,7 @@ func (c *cluster) configure(changes arguments) {
 		block += name + " = " + c.arguments[name] + "\n"
 	}
 	c.tf.Clock.Set(time.Now().Add(-c.lag))
-	c.tf.Config(block+"}\n", acctest.ExposeModule, c.beside)
+	c.tf.Config(block+"}\n", acctest.ExposeWholeModule, c.beside)
 }
 
 // apply configures and applies.

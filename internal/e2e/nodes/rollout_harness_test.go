@@ -52,6 +52,7 @@ func withRollout(c *cluster) *rolled {
 	}
 	fixture.OK(t, install.Build{Source: checkout.Path(), Version: "0.0.1", Platform: install.Platform}.Into(t.Context(), r.mirror))
 	r.tf = acctest.Installed(t, tfrun.Terraform, r.mirror)
+	r.tf.KeepsBackend = true // the scenarios kill Terraform, and then work on its state file
 	r.tf.File("id", r.PrivateKey())
 	return r
 }
