@@ -35,7 +35,7 @@ resource "aws_instance" "control_plane" {
   }
 
   lifecycle {
-    # A new image would replace all three at once.
+    # A new image would replace all three control planes at once.
     ignore_changes = [ami]
   }
 }

@@ -1,4 +1,4 @@
-# By a tag and not by the group, which comes after the rollout.
+# Finds the pool's members by a tag, because the Auto Scaling group is made only after the rollout.
 data "aws_instances" "general" {
   instance_tags = { Pool = "prod-general" }
 }

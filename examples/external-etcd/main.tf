@@ -19,7 +19,7 @@ module "cluster" {
     cp-2 = { addresses = ["10.0.0.12"], base_config = local.boot }
   }
 
-  # This goes to the etcd hosts.
+  # The module passes these settings on to the etcd hosts.
   cluster_configuration = {
     etcd = { local = { dataDir = "/srv/etcd" } }
   }

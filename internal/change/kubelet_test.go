@@ -99,7 +99,7 @@ func TestAServingCertificateFromTheSignerFollowsARotation(t *testing.T) {
 	fixture.OK(t, spare[0].VerifyHostname("192.0.2.77"))
 	fixture.OK(t, spare.CheckKey(fixture.Must(pki.ParseKey(c.read(kubeletPKI+"kubelet-server.key")))))
 
-	// Ours lacks the address.
+	// Our certificate lacks the address.
 	c.wantCAKeys(false)
 	c.wanted.IssuedNames = []string{}
 	c.isRefused("kubelet would lose the name 192.0.2.77")

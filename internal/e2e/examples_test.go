@@ -78,7 +78,8 @@ func TestTheHardeningExampleKeepsItsKeyOnTheNodes(t *testing.T) {
 	fixture.Says(t, cp.Read("/etc/kubernetes/manifests/kube-apiserver.yaml"), "--encryption-provider-config=", "--authorization-config=", "--kubelet-certificate-authority=")
 	fixture.Says(t, c.Read("trace.log"), "tf_resource_type=k8spki_rollout")
 
-	// The short key is the start of the whole one, so this finds both. The rest are the key as it would be within base64 of a file.
+	// The short key is the start of the whole one, so one trace finds both. The other traces are the key inside a file's
+	// base64, at each alignment.
 	traces := []string{short, fmt.Sprintf("%x", secret)}
 	for skipped := range 3 {
 		traces = append(traces, base64.StdEncoding.EncodeToString([]byte(key[skipped:skipped+30])))

@@ -56,7 +56,7 @@ func TestIssueOnNodeTellsWhatItDoes(t *testing.T) {
 	fixture.Says(t, c.Must("apply", "-auto-approve"), keysEnterUserData)
 	expires("at first", issued.Add(365*day))
 
-	// That Terraform renews its own says nothing of kubeadm's.
+	// Renewing Terraform's own certificate says nothing about those that kubeadm issued.
 	const admin = "-replace=module.cluster.k8spki_kubeconfig.admin"
 	c.Clock.Advance(300 * day)
 	fixture.Omits(t, c.Must("apply", "-auto-approve", admin), keysEnterUserData)

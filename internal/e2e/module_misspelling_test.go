@@ -31,7 +31,7 @@ func slipsIn(t input.Type, path string) []slip {
 		if kind[1] == "list" {
 			frame, path = fmt.Sprintf(frame, "[%s]"), path+"[0]"
 		} else {
-			// The key is a good name for a node, and for a CA.
+			// "cluster" is a valid name for a node, and for a CA.
 			frame, path = fmt.Sprintf(frame, "{ cluster = %s }"), path+`["cluster"]`
 		}
 	}

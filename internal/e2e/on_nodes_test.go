@@ -105,7 +105,7 @@ func TestKeysOnNodesIsTurnedOnOnceAndGuarded(t *testing.T) {
 	configure(nil)
 	c.Must("apply", "-auto-approve")
 	before := c.Module()
-	// A count must be known, and so must what a cloud would replace its objects for.
+	// A count must be known at plan time. So must any value whose change would make a cloud replace its objects.
 	c.File("cloud.tf", `resource "terraform_data" "published" {
 		count = k8spki_rollout.this.oidc == null ? 0 : length([for url in ["${k8spki_rollout.this.oidc.issuer}/${k8spki_rollout.this.oidc.jwks_path}"] : url if url != ""])
 	}`)
@@ -135,7 +135,7 @@ func TestKeysOnNodesIsTurnedOnOnceAndGuarded(t *testing.T) {
 	configure(arguments{"service_account_issuer": "null", "other_service_account_issuers": `["https://oidc.example.com"]`})
 	c.Refuses("the keys of cluster/1, etcd/1, front-proxy/1 would be made in this apply", `apply { generation = 1, phase = "trust" } first`)
 
-	// Once an apply has saved the new keys, the rest is one.
+	// Once an apply has saved the new keys, the rest of the rotation takes one apply.
 	configure(arguments{"ca_rotation": `{ generation = 1, phase = "trust" }`})
 	c.Must("apply", "-auto-approve")
 	configure(arguments{"ca_rotation": `{ generation = 1, phase = "finish" }`})

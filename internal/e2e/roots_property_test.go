@@ -28,7 +28,7 @@ var (
 func values(c *acctest.Case) map[string][]string {
 	toggle := []string{"true", "false"}
 	return map[string][]string{
-		// These have moves of their own.
+		// The test changes these in moves of their own, and not by random edits.
 		"ca_rotation": {"null"}, "existing_cas": {"{}"}, "ca_key_uris": {"{}"},
 		"service_account_key_pem":     {"null", acctest.Quote(fixture.Key().PEM()), acctest.Quote(c.Module().AccountKey.Private)},
 		"service_account_public_keys": {"[]", "[" + acctest.Quote(fixture.Must(pki.EncodePublicKeys(fixture.Key().Public()))) + "]"},
@@ -227,7 +227,7 @@ func (e *editor) edit() {
 			change[name] = pick(e, all[name]...)
 		}
 	}
-	// With these no key could move to the store any more.
+	// With either variable set, no key could move to the store any more.
 	maps.DeleteFunc(change, func(name, _ string) bool { return name == "deliver_ca_keys" || name == "issue_on_node" })
 	var options []string
 	roots := slices.Sorted(maps.Keys(e.c.Attributes("public_key_pem")))

@@ -58,7 +58,7 @@ func (u *unlucky) awaitRefusal(config acctest.Kubeconfig, reason string) {
 	}))
 }
 
-// Servers do not start on expired files, so they get those of eleven years ago once they run.
+// Servers do not start on expired files. So they start on good ones, and then get files from eleven years ago.
 func (u *unlucky) expires() {
 	t := u.t
 	u.Config(cluster(u.inputs))
@@ -272,7 +272,7 @@ func TestTheRunbookForALostStateKeepsCAsWhoseKeysExist(t *testing.T) {
 		fixture.OK(t, err)
 		fixture.Says(t, said, "k8spki: renewed")
 
-		// What names the copied files can go, and then they can.
+		// First remove what refers to the copied files, and then the files.
 		o.File("main.tf", namesTheFiles.ReplaceAllString(o.Read("main.tf"), ""))
 		shell(t, o.Dir, nil, "rm -r pki")
 		o.Settled()

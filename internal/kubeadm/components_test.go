@@ -36,8 +36,8 @@ func TestTheListsOfFlagsAreTheComponentsOwn(t *testing.T) {
 	}
 }
 
-// agrees holds that a program finds a further fault with each faulty case, and none with the sound one. Every run
-// has one fault of the test's own, on which the program exits before it listens or touches the machine.
+// agrees asserts that a program reports a further fault for each faulty case, and none for the sound one. The test
+// plants one fault of its own in every run, on which the program exits before it listens or touches the machine.
 func agrees(t *testing.T, cases []ruleCase, complaint func(changes string) string) {
 	t.Helper()
 	least := complaint("")
@@ -75,7 +75,7 @@ func TestTheAPIServerAgreesOnItsFlags(t *testing.T) {
 		for name, value := range flags {
 			args = append(args, "--"+name+"="+value.Text())
 		}
-		// It has no etcd, which is the test's own fault.
+		// The API server gets no etcd. That is the planted fault on which it exits.
 		return lastError(output(t, "kube-apiserver", slices.Concat(args, more)...), " err=")
 	}
 	fixture.Says(t, run(""), "--etcd-servers must be specified")

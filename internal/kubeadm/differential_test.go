@@ -31,7 +31,7 @@ func (v validator) validate(files Files, joining string) error {
 	if first := files.own("cp-1"); first.Get("kind").Text() == "InitConfiguration" {
 		documents = append(documents, show(first))
 	} else {
-		// Or kubeadm would look for this machine's address.
+		// Without this document, kubeadm would look for this machine's address.
 		documents = append(documents, show(document("InitConfiguration", input.Fields{"localAPIEndpoint": parse("advertiseAddress: 192.0.2.1")})))
 	}
 	// The kubeconfig for discovery only has to exist.
@@ -150,7 +150,7 @@ func TestKubeadmTakesEverySetOfSettingsThatWeTake(t *testing.T) {
 	t.Parallel()
 	v, values, tried, kept := newValidator(t), randomSettings(), 0, 0
 	fixture.Property(t, func(t *rapid.T) {
-		// A set grows by each setting that we take beside the others, so that one run of kubeadm judges many.
+		// Add each setting that our checks accept beside the others, so that one run of kubeadm judges many.
 		changes := []string{fmt.Sprint("files_revision: ", rapid.IntRange(1, LatestRevision).Draw(t, "revision"))}
 		for _, path := range rapid.Permutation(slices.Sorted(maps.Keys(values))).Draw(t, "settings") {
 			more := append(slices.Clip(changes), path+": "+values[path].Draw(t, path))

@@ -40,7 +40,7 @@ func asSettings() []string {
 	}
 }
 
-// asFixed are examples of those of which the rollout's plan says that they cannot be made.
+// asFixed are examples of changes that a running cluster cannot take. The rollout's plan says so.
 func asFixed() []string {
 	return []string{
 		"cluster_name: other", "kubernetes_version: v1.34.4", "pod_cidrs: [10.244.0.0/16]", `service_cidrs: [10.96.0.0/12, "fd00::/112"]`,

@@ -200,7 +200,7 @@ func refusedCases() []ruleCase {
 func doubtfulSettings() map[string]string {
 	return map[string]string{
 		`api: anonymous-auth=false`: "restart it again and again",
-		// Help hides these, or 1.30 still had them.
+		// These flags are hidden from --help, or existed until 1.30.
 		`api: apiserver-count=3 kubelet-port=10250 kubelet-read-only-port=0 default-watch-cache-size=0 cloud-provider=external cloud-config=/c`:                            "lists no flag",
 		`manager: horizontal-pod-autoscaler-downscale-delay=1m horizontal-pod-autoscaler-upscale-delay=1m volume-host-allow-local-loopback=true`:                           "lists no flag",
 		`kubelet_extra_args: {cloud-config: /c, register-schedulable: true, keep-terminated-pod-volumes: true, iptables-drop-bit: 15, docker-only: true, docker-root: /d}`: "lists no flag",
@@ -252,7 +252,7 @@ func TestNoRuleRefusesWhatIsNotKnownYet(t *testing.T) {
 	cases := slices.Concat(refusedCases(), newClusterCases())
 	fixture.Property(t, func(t *rapid.T) {
 		for _, test := range cases {
-			// The setting that makes the case sound is the one that matters, so one of its own is hidden.
+			// The case hinges on the setting that makes it sound, so make a part of that setting unknown.
 			whole := settings(expand(test.sound))
 			path, _, _ := strings.Cut(rapid.SampledFrom(strings.Split(expand(test.sound), "; ")).Draw(t, "change"), ": ")
 			name, _, _ := strings.Cut(strings.Replace(path, "CC", userCluster, 1), ".")

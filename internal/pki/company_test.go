@@ -144,7 +144,7 @@ func TestAVersion1Root(t *testing.T) {
 	verify(t, leaf, renewed, "-x509_strict")
 }
 
-// The warning says that a renewal mends these.
+// A warning tells users that a renewal mends these faults, so a renewal must.
 func TestARenewalSatisfiesStrictVerifiers(t *testing.T) {
 	for _, name := range []string{"no key usage", "uncritical constraints", "no subject key identifier"} {
 		old := fixture.ThirdPartyCA(oddities()[name])
@@ -192,7 +192,7 @@ func TestOnlyDamageIsToBeCopiedAgain(t *testing.T) {
 	_, err = pki.ParseCAs(block("CERTIFICATE", slices.Delete(bytes.Clone(ca.Certs[0].Raw), 96, 144)))
 	fixture.Refused(t, err, "damaged", "copy it again")
 
-	// Each piece of advice, followed.
+	// Follow each piece of advice that the errors give.
 	binary := write(t, string(fixture.Must(base64.StdEncoding.DecodeString(pfx))))
 	for _, text := range []string{openssl(t, trusted, "x509"), openssl(t, "", "pkcs12", "-in", binary, "-nokeys", "-passin", "pass:")} {
 		fixture.Equal(t, "certificate", fixture.Must(pki.ParseCAs(text)).PEM(), ca.Certs.PEM())

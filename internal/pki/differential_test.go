@@ -140,7 +140,7 @@ func (v verifiers) agree(t fixture.T, levels [][]string, spec pki.Spec) {
 		}
 		ca = fixture.ThirdPartyChild(ca, fmt.Sprint("level ", i), fixture.Key(), changes...)
 	}
-	// A plain twin of the CA signs also what the CA is refused.
+	// A twin of the CA, with the same key and no odd extensions, signs the leaves that we refuse to sign with the CA.
 	twin := fixture.ThirdPartyChild(pki.Pair{}, "", ca.Key, func(c *x509.Certificate) {
 		c.RawSubject, c.SubjectKeyId = ca.Certs[0].RawSubject, ca.Certs[0].SubjectKeyId
 	})

@@ -35,7 +35,7 @@ func workerValues(c *testCase) map[string]string {
 	return values
 }
 
-// reissues applies a plan, and asserts that these values were unknown in it, and that exactly they change.
+// reissues applies a plan. It asserts that these values were unknown in the plan, and that no others change.
 func reissues(t *testing.T, c *testCase, plan acctest.Plan, want string) {
 	t.Helper()
 	var parsed tfjson.Plan

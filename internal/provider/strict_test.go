@@ -132,8 +132,8 @@ func slipsIn(of input.Type) []slip {
 	return slips
 }
 
-// mistakesIn sets each declared mistake of a typed argument, at every depth. Terraform drops any
-// other name, so an attribute that it does not require must have one.
+// mistakesIn sets, at every depth of a typed argument, each misspelt name that the schema declares in order to refuse
+// it. Terraform drops undeclared names, so every optional attribute must have such a name.
 func mistakesIn(t *testing.T, where string, declared schema.Attribute) []slip {
 	t.Helper()
 	parts := nestedAttributes(declared)

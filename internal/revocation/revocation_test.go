@@ -117,7 +117,7 @@ func TestRealAPIServersRefuseWhatIsRevoked(t *testing.T) {
 			}
 			fixture.Equal(t, "whether a certificate is refused", isRefused(lost), minor >= revocation.FirstMinorWithCertificates)
 
-			// An expression of 100,000 characters is the longest that it takes.
+			// The API server takes expressions of at most 100,000 characters.
 			withLength := func(length int) string {
 				witness := revocation.Wanted{}.Witness()
 				return strings.Replace(file(revocation.Wanted{}), witness, strings.Repeat("x", length-len(`request.user in [""]`)), 1)

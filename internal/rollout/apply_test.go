@@ -60,7 +60,7 @@ func TestAFailedControlPlaneGoesBackAndTheNextApplyGoesOn(t *testing.T) {
 	fixture.Equal(t, "the second apply", w.Deliveries(), []string{"cp-2", "cp-3", "w-1"})
 }
 
-// Each of these passes its health check, whatever the API says to it.
+// Each of these components passes its health check even while the API turns it away.
 func TestAComponentThatTheAPITurnsAwayGetsItsOldFilesBack(t *testing.T) {
 	t.Parallel()
 	w := settled(t, 1, 1)
@@ -162,7 +162,7 @@ func TestTwoAppliesDoNotWorkOnControlPlanesAtOnce(t *testing.T) {
 	w.before("lease", "cp-2", func() error { w.Nodes["cp-2"].Write(lease, "alive\n"); return nil })
 	w.failsUntouched("node cp-2", "another apply is at work")
 
-	// It was killed, and a third is quicker to take over.
+	// The other apply was killed, and a third apply takes the lease before ours does.
 	w.before("apply", "", func() error { w.Nodes["cp-3"].Write(lease, "quicker\n"); return nil })
 	w.fails("another apply has taken over")
 	fixture.Equal(t, "the nodes served", w.Deliveries(), []string{"cp-1"})

@@ -170,7 +170,7 @@ func TestAPlanRefusesAPhaseUntilTheLastHasArrived(t *testing.T) {
 	fixture.Refused(t, planAt(finish), `phase = "sign" } has not reached every node`, "(behind: w-1)")
 	fixture.Refused(t, planAt(0), `phase = "sign" } has not reached every node`)
 
-	// Nor is a way back that fails enough to go further back.
+	// A step back that failed does not allow a further step back either.
 	fixture.OK(t, planAt(trust))
 	w.before("apply", "cp-2", func() error { return errLost })
 	w.fails("cp-2")

@@ -1,7 +1,7 @@
 # One bundle for each node and pool.
 #
-# They come from the function, not the data source. That keeps them out of the state, has
-# their settings checked on a first plan, and keeps one node's known while another's changes.
+# The function cluster_bundle makes them. Unlike the data source, it keeps bundles out of the state, checks their
+# settings in a first plan, and leaves one node's bundle known while another node's changes.
 
 locals {
   settings = merge(local.nodes, local.pools)
@@ -9,7 +9,7 @@ locals {
 
   bundled_nodes = { for name, node in local.cluster.nodes : name => node if !var.keys_on_nodes }
 
-  # By node or pool, only what a bundle reads: with hundreds of nodes, passing whole resources shows in a plan's time.
+  # For each node or pool, only the attributes that a bundle reads. With hundreds of nodes, whole resources would slow a plan.
   certificates = merge(local.none, local.compact_certificates, {
     for key, leaf in merge(k8spki_leaf_cert.control_plane, k8spki_leaf_cert.etcd, k8spki_leaf_cert.kubelet) :
     trimsuffix(key, "/${leaf.profile}") => { profile = leaf.profile, cert_pem = leaf.cert_pem, private_key_pem = leaf.private_key_pem }...
@@ -53,11 +53,11 @@ locals {
     })
   }
 
-  # In two halves, since Terraform evaluates locals side by side but one's calls one after another.
+  # Two locals make half of the bundles each. Terraform evaluates locals in parallel, but the calls within one local in turn.
   even_bundles = { for i, name in keys(local.bundle_requests) : name => provider::k8spki::cluster_bundle(local.bundle_requests[name]) if i % 2 == 0 }
   odd_bundles  = { for i, name in keys(local.bundle_requests) : name => provider::k8spki::cluster_bundle(local.bundle_requests[name]) if i % 2 == 1 }
   bundles      = merge(local.even_bundles, local.odd_bundles)
 
-  # A control plane's bundle cannot promise its paths while its keys are unknown. Other nodes hold no such key.
+  # While a control plane's keys are unknown, so are the paths in its bundle. Other nodes hold no key that decides a path.
   control_plane_paths = { for name, _ in local.control_planes : name => nonsensitive(provider::k8spki::bundle_paths(local.bundle_contents[name])) if !var.keys_on_nodes }
 }

@@ -10,8 +10,8 @@ locals {
   cas_in_use = local.rotation.cas
   ca_names   = distinct([for ca in local.cas_in_use : ca.name])
 
-  # Back from finish, the older generation has no keys and is not made anew. Asking only where
-  # that can be keeps for_each known for `terraform import`, which plans no resource.
+  # After a step back from finish, the older generation's keys are gone, and must not be made again. The resource is
+  # consulted only in those cases, because `terraform import` plans no resource and needs a known for_each.
   old_keys_gone    = local.rotation.phase == "sign" || var.keys_on_nodes && local.rotation.phase == "trust" ? k8spki_rotation.this.old_keys_gone == true : false
   live_generations = local.old_keys_gone ? [local.rotation.generation] : local.generations
   live_cas         = { for id, ca in local.cas_in_use : id => ca if contains(local.live_generations, ca.generation) }
@@ -30,8 +30,8 @@ locals {
   # An issuer of Vault's PKI engine has its name and its life from Vault.
   vault_issuers = { for id, ca in local.cas_in_use : id => startswith(lower(trimspace(lookup(var.ca_key_uris, ca.key, ""))), "vaultpki:") }
 
-  # Everything else takes the roots from here. Naming their guard makes it a dependency, which
-  # -target cannot leave out, and keeps the values from depending on it.
+  # The rest of the module takes the CAs from here. The list names the guard k8spki_roots only to depend on it, so that
+  # -target cannot skip the guard. The values do not come from it.
   all_cas = [
     merge(
       { for id in keys(local.cas_in_use) : id => { cert_pem = lookup(local.retired, id, ""), trusted_ca_pem = lookup(local.retired, id, ""), private_key_pem = null, key_uri = null } },
@@ -55,7 +55,7 @@ locals {
     }
   }
 
-  # A kubeconfig trusts its issuer anyway, and need not store it twice unless it is to trust more or less than that.
+  # A kubeconfig trusts its issuer by default. It needs a list of its own only if it is to trust other CAs than that one.
   rotating_trust = length(local.generations) > 1 || try(local.given_cas["cluster/${local.generations[0]}"].trusted_ca_pem != local.signers.cluster.cert_pem, false) ? local.trusted.cluster : null
 
   running = var.init_node == null
@@ -63,7 +63,7 @@ locals {
   # The generations whose keys nodes may hold. k8spki_rotation guards the first apply.
   in_use = var.allow_trust_change || k8spki_rotation.this.created_at == plantimestamp() ? [] : local.rotation.earlier_generations
 
-  # A state from before there were revisions has none, and the files of the first.
+  # A state from before files_revision existed has no value for it, and its nodes have the files of revision 1.
   files_revision = coalesce(k8spki_rotation.this.files_revision, 1)
 
   ca_keys = var.deliver_ca_keys || var.issue_on_node
@@ -80,7 +80,7 @@ locals {
     values(local.older_keys),
   )
 
-  # The first is that of the key that signs.
+  # The first ID is that of the key that signs.
   account_key_ids = distinct(compact(concat(
     flatten([for g in local.account_generations : jsondecode(local.account_keys[tostring(g)].jwks).keys[*].kid]),
     local.old_keys_gone ? k8spki_roots.this.retired_key_ids : [],
@@ -132,7 +132,7 @@ resource "k8spki_ca" "this" {
   depends_on = [k8spki_rotation.this]
 
   lifecycle {
-    # Another algorithm is another key, which a running cluster survives only by rotation.
+    # A new algorithm would mean a new key, and a running cluster survives that only through a rotation.
     ignore_changes = [key_algorithm]
 
     # An old key goes last, once everything that depends on the roots has been applied.

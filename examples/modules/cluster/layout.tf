@@ -47,7 +47,7 @@ resource "k8spki_layout" "this" {
     kube_proxy_configuration = length(var.kube_proxy_configuration) == 0 ? null : nonsensitive(sha256(jsonencode(var.kube_proxy_configuration)))
   }
 
-  # Many leave init_node set, so it does not show that no node runs.
+  # Many users leave init_node set after the first apply, so it does not prove that the cluster is new.
   allow_layout_change = var.allow_layout_change
   enforce             = false
 
@@ -62,7 +62,8 @@ resource "k8spki_layout" "this" {
   }
 }
 
-# The CAs depend on these, and a node's extra_files may depend on the CAs. So these must not depend on local.cluster.
+# These locals must not depend on local.cluster, or there could be a cycle: the CAs depend on them, and a node's
+# extra_files may depend on the CAs.
 locals {
   external_etcd = nonsensitive(length(var.etcd_nodes) + length(var.etcd_endpoints) > 0)
   delivered_cas = [for ca in local.cas_in_use : ca if local.ca_keys && !(ca.name == "etcd" && local.external_etcd)]

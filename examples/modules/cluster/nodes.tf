@@ -22,8 +22,8 @@ locals {
     kubelet_extra_args = var.kubelet_extra_args
   })
 
-  # Everything but the guard takes it from here. It holds no secret, and for_each takes nothing sensitive.
-  # Naming the guard makes it a dependency, which -target cannot leave out.
+  # The rest of the module takes the description from here. It holds no secret, and for_each refuses sensitive values. The
+  # list names the guard k8spki_layout only to depend on it, so that -target cannot skip the guard.
   cluster = [nonsensitive(local.described), k8spki_layout.this.objection][0]
 
   # A function's result is sensitive as a whole or not at all. So what users wrote comes from the

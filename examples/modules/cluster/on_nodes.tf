@@ -15,7 +15,7 @@ locals {
     jsonencode({ format = var.format, platform = var.platform, base_config = node.base_config, extra_files = node.extra_files, file_modes = node.file_modes })
   })
 
-  # A text for each, so that one which is unknown leaves the others known.
+  # Each variable is encoded by itself, so that an unknown one leaves the others known.
   rollout_variables = merge(concat(
     [{
       for name, value in merge(local.shared_settings, { validity_period = var.validity_period, early_renewal = var.early_renewal }) :

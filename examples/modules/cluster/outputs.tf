@@ -1,5 +1,5 @@
 locals {
-  # With keys_on_nodes only pools have bundles. Without one, an output that is made from them is null.
+  # With keys_on_nodes only pools have bundles. If there is no pool, the outputs that are made from bundles are null.
   if_bundled = length(local.bundle_contents) > 0 ? 1 : 0
 }
 
@@ -127,8 +127,8 @@ output "next_renew_at" {
   value       = [local.next_renew_at, null][var.keys_on_nodes ? 1 : 0]
 }
 
-# When kubeadm issued the control planes' certificates, at the earliest. Terraform cannot see kubeadm renew them, so this
-# stays as it is until other CAs sign, or until it is replaced.
+# The earliest time at which kubeadm can have issued the control planes' certificates. Terraform cannot see kubeadm
+# renew them, so the time stays until other CAs sign, or until you replace this resource.
 resource "terraform_data" "kubeadm_issued" {
   count = var.issue_on_node ? 1 : 0
 

@@ -2,7 +2,7 @@
 # known in a plan that changes another.
 
 locals {
-  # These stay known, profile by profile, while a bundle as a whole is not; so a plan can say what restarts.
+  # Each credential's digest stays known while the bundle as a whole is unknown, so that a plan can say what restarts.
   credential_digests = {
     for name, _ in merge(local.control_planes, local.etcd_nodes) : name => merge(
       { for leaf in local.certificates[name] : leaf.profile => sha256(leaf.cert_pem) },
@@ -19,7 +19,7 @@ output "rollout" {
   description = "The `cluster` argument of `k8spki_rollout`."
   sensitive   = true
   value = {
-    # From the resource, so that -target on a rollout passes its guard.
+    # Taken from k8spki_rotation, so that -target on a rollout still runs that guard.
     generation = k8spki_rotation.this.generation
     phase      = k8spki_rotation.this.phase
 

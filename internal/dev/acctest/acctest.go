@@ -46,7 +46,7 @@ type Case struct {
 	*tfrun.Workspace
 	// Clock starts at the real time.
 	Clock Clock
-	// KeepsBackend says that Init leaves the state where it is, at first in a local file.
+	// KeepsBackend stops Init from adding a remote backend. Set it before the first Init to keep the state in a local file.
 	KeepsBackend bool
 
 	t *testing.T
@@ -63,7 +63,7 @@ func Each(t *testing.T, test func(*testing.T, *Case), providers ...string) {
 	under(t, Engines(), test, providers)
 }
 
-// AtLeast lists one engine, or under `make test-engines` both.
+// AtLeast lists the given engine, or both under `make test-engines`.
 func AtLeast(engine tfrun.Engine) []tfrun.Engine {
 	if os.Getenv("K8SPKI_BOTH_ENGINES") != "" {
 		return Engines()
@@ -71,12 +71,13 @@ func AtLeast(engine tfrun.Engine) []tfrun.Engine {
 	return []tfrun.Engine{engine}
 }
 
-// EnginesFor is AtLeast the engine that a test's name picks, so that each runs about half of the tests that ask.
+// EnginesFor picks one engine by a hash of the test's name, so that each runs about half of the tests. Under `make
+// test-engines` it lists both.
 func EnginesFor(name string) []tfrun.Engine {
 	return AtLeast(Engines()[crc32.ChecksumIEEE([]byte(name))%2])
 }
 
-// Either is Each under EnginesFor the test.
+// Either is Each, but only under the engines that EnginesFor picks for the test.
 func Either(t *testing.T, test func(*testing.T, *Case), providers ...string) {
 	t.Helper()
 	under(t, EnginesFor(t.Name()), test, providers)

@@ -32,7 +32,7 @@ func watch(ctx context.Context, w *tfrun.Workspace, limit time.Duration, args ..
 	defer cancel()
 	var stderr bytes.Buffer
 	command := w.Command(ctx, args...)
-	// With either of these the provider leaves the collector to its user.
+	// The provider tunes its garbage collector only if neither variable is set.
 	command.Env, command.Stderr = append(command.Env, "GOGC=", "GOMEMLIMIT="), &stderr
 	start := time.Now()
 	if err := command.Start(); err != nil {

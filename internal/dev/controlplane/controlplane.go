@@ -176,7 +176,7 @@ func (c *Cluster) args(n *Node, component string) []string {
 		}
 		return slices.Concat(args, serving, issuers, n.APIArgs, []string{
 			"--etcd-servers=" + etcd.url(Etcd), "--service-cluster-ip-range=10.96.0.0/12",
-			// The reconciler would refuse to publish a loopback address.
+			// The endpoint reconciler would refuse to publish a loopback address.
 			"--advertise-address=" + n.Address, "--endpoint-reconciler-type=none",
 			"--enable-admission-plugins=NodeRestriction", "--enable-bootstrap-token-auth",
 			"--requestheader-allowed-names=front-proxy-client", "--requestheader-username-headers=X-Remote-User",

@@ -82,7 +82,7 @@ func (p process) probe(ctx context.Context) bool {
 	if err != nil {
 		return false
 	}
-	// Like the kubelet's probes, this one does not verify; the tests' own clients do.
+	// Like the kubelet's probes, this one verifies no certificate. The tests' own clients do.
 	transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}
 	response, err := (&http.Client{Transport: transport, Timeout: 3 * time.Second}).Do(request)
 	return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK

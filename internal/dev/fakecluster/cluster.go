@@ -50,7 +50,7 @@ type Cluster struct {
 	BadFlags []string
 	// Founding is YAML of a ClusterConfiguration, for a first control plane whose files have none.
 	Founding string
-	// Members are etcd's. While there are none, an etcd on another host is others' and always works.
+	// Members are etcd's. While the list is empty, an etcd on another host counts as someone else's, and always works.
 	Members []*Member
 	// QuorumsLost counts the restarts of a member that left etcd without its quorum.
 	QuorumsLost int
@@ -105,7 +105,7 @@ func (c *Cluster) Now() time.Time {
 // Advance moves the clock.
 func (c *Cluster) Advance(by time.Duration) { c.ahead.Add(int64(by)) }
 
-// pause oversleeps, so that a wait which runs out takes few rounds. Each costs forks.
+// pause moves the clock twenty times as far as asked, so that a wait times out in few rounds. Each round costs forks.
 func (c *Cluster) pause(d time.Duration) { c.Advance(20 * d) }
 
 // Files returns what every node has under some directories, by NODE:PATH.

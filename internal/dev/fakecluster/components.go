@@ -174,7 +174,7 @@ func (p *process) listeners(port string) (found []listener) {
 	return nil
 }
 
-// bound is a listener's host for a bind address.
+// bound turns a bind address into a listener's host, which is empty for every address.
 func bound(address string) string {
 	if address == "0.0.0.0" || address == "::" {
 		return ""

@@ -21,12 +21,12 @@ const (
 	Authentication = "kube-system/extension-apiserver-authentication"
 )
 
-// leadingController keeps its lease for as long as it works.
+// leadingController is the controller manager that leads. It stays the leader for as long as it works.
 func (c *Cluster) leadingController() *process {
 	if c.leader.works() == nil && c.leader.node.isUp() {
 		return c.leader
 	}
-	// One that has just started finds the lease taken by one that was waiting for it.
+	// A leader that restarts loses the lease to a controller manager that was waiting for it.
 	c.leader = nil
 	for _, n := range c.machines() {
 		if p := n.processes[controllerManager]; p.works() == nil && (c.leader == nil || p.pid < c.leader.pid) {
@@ -71,7 +71,7 @@ func (c *Cluster) updateNodes() {
 	}
 }
 
-// publishClientCAs only ever adds.
+// publishClientCAs adds CAs to the ConfigMap and never removes one, as real API servers do.
 func (c *Cluster) publishClientCAs() {
 	for _, n := range c.machines() {
 		if p := n.processes[apiServer]; p.runs() {

@@ -50,7 +50,7 @@ func (n *Node) startMember(dataDir string) error {
 // process is nil unless the member runs.
 func (m *Member) process() *process { return m.processOf(etcd) }
 
-// processOf is for either etcd. The one for events has a member beside each of the first.
+// processOf finds the member's process in the main etcd, or in the etcd for events, which runs on the same hosts.
 func (m *Member) processOf(name string) *process {
 	if m.host == nil || !m.host.isUp() || !m.host.processes[name].runs() {
 		return nil
@@ -119,7 +119,7 @@ func (p *process) serveEtcd(request Request) Response {
 	return Response{http.StatusNotFound, "404 page not found"}
 }
 
-// changeMembers returns etcd's words if it refuses.
+// changeMembers returns etcd's error message if etcd would refuse the change.
 func (c *Cluster) changeMembers(verb string, asked Member) (refusal string) {
 	at := slices.IndexFunc(c.Members, func(m *Member) bool { return m.ID == asked.ID || slices.Equal(m.PeerURLs, asked.PeerURLs) })
 	switch {

@@ -25,7 +25,7 @@ sleep() { fake_call sleep "$@"; }
 systemctl() { fake_call systemctl "$@"; }
 sync() { :; }
 
-# These only save time, and the test declines all but their plainest uses.
+# These stand-ins only save time. The test does their plainest uses, and leaves any other to the real program.
 chmod() { fake_call chmod "$@" || command chmod "$@"; }
 cp() { fake_call cp "$@" || command cp "$@"; }
 ln() { fake_call ln "$@" || command ln "$@"; }

@@ -24,7 +24,7 @@ const KubernetesVersion = "v" + toolbox.Kubernetes
 // Its own command waits for ever.
 const ToolsImage = "lab.test/tools:latest"
 
-// etcdVersion is the one that this kubeadm writes flags and probes for. conda-forge's is too old.
+// etcdVersion is the version that this kubeadm writes flags and probes for. conda-forge's etcd is too old for them.
 const etcdVersion = "3.6.5"
 
 // image is the folders from which every node is made.

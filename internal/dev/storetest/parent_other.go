@@ -4,5 +4,5 @@ package storetest
 
 import "os/exec"
 
-// dieWithParent has no means outside Linux.
+// dieWithParent does nothing outside Linux.
 func dieWithParent(*exec.Cmd) {}

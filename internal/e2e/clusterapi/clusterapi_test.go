@@ -73,7 +73,7 @@ func testFindsAndMovesEverySecret(t *testing.T, admin acctest.Kubeconfig, api cl
 			"conditions": [{"type": "ControlPlaneInitialized", "status": "True"}]}}`, name), "create", "--filename=-")
 	}
 
-	// The control: with only the cluster's label, this one is left behind.
+	// As a control, a Secret with only the cluster's label must be left behind.
 	stray := &corev1.Secret{}
 	stray.Namespace, stray.Name, stray.Labels = "default", "prod-eu-1-stray-etcd-client", map[string]string{clusterv1.ClusterNameLabel: "prod-eu-1"}
 	fixture.OK(t, api.Create(t.Context(), stray))

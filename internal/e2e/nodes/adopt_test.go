@@ -152,7 +152,7 @@ maxPods: 42`)
 		a.settles()
 	})
 	a.stage("check finds nothing", func(*testing.T) { a.findsNothing() })
-	// The takeover is to mend these, so a failure here does not end the test.
+	// The takeover should mend these faults, so a failure here does not end the test.
 	t.Run("check finds what only a running node shows", func(t *testing.T) {
 		a.node("cp-2").Run("kubeadm certs renew all; chmod 644 /etc/kubernetes/pki/apiserver.key")
 		a.node("w-1").Run("cd /var/lib/kubelet/pki; openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=w-1 -keyout kubelet.key -out kubelet.crt")

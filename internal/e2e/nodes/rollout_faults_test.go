@@ -147,7 +147,7 @@ func TestRolloutFaultsOfControlPlanes(t *testing.T) {
 		node.Run(`sed -i 's/--leader-elect=banana/--leader-elect=true/' ` + manifest)
 		delete(r.rollout, "timeout")
 	})
-	// These two share the renewal that has just failed.
+	// The next two stages go on with the renewal that has just failed.
 	r.stage("the connection drops", func(t *testing.T) {
 		r.write(nil)
 		apply := r.start()
@@ -185,7 +185,7 @@ func TestRolloutFaultsOfControlPlanes(t *testing.T) {
 		_ = apply.Wait()
 	})
 	r.stage("two applies race to finish its work", func(t *testing.T) {
-		// The second has a state of its own, as with a backend that does not lock.
+		// The second apply has a state of its own, as with a backend that does not lock.
 		r.tf.File("copy.tfstate", r.tf.Read("terraform.tfstate"))
 		applies := []*background{r.start(), r.start("-state=" + filepath.Join(r.tf.Dir, "copy.tfstate"))}
 		errs := []error{applies[0].Wait(), applies[1].Wait()}

@@ -89,7 +89,7 @@ func TestRolloutBringsSettingsToARunningCluster(t *testing.T) {
 		fixture.Says(t, get("configmap", "kube-proxy", "--namespace=kube-system", "--output=yaml"), "syncPeriod: 47s")
 	})
 	r.stage("kubeadm builds a later control plane with all of it", func(t *testing.T) {
-		// Without the rollout, so that cp-2 has only what the ConfigMaps say.
+		// Leave the rollout out, so that cp-2 gets its settings only from the ConfigMaps.
 		r.beside = ""
 		r.configure(arguments{"control_planes": "{\n" + entry("cp-1", "10.0.0.11", policyFile) + entry("cp-2", "10.0.0.12", policyFile) + "}"})
 		_, err := r.try("apply", "-auto-approve")

@@ -36,7 +36,7 @@ func workloads(ownerUID string) string {
 		app("Deployment", "no-surge", "replicas: 2, strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}},", plain),
 		app("StatefulSet", "db", "replicas: 2,", plain),
 		app("DaemonSet", "network", "", podSpec("hostNetwork: true, priorityClassName: system-node-critical, "+emptyDir, mount)),
-		// Its new pod is slow, so that the edit is undone first.
+		// Its new pod starts slowly, so that the GitOps controller undoes the edit first.
 		app("Deployment", "gitops", "replicas: 2, minReadySeconds: 10,", plain),
 
 		app("Deployment", "cache", "", podSpec(emptyDir, mount)),

@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2317,SC2329
-# Carries out a rollout's orders. Its statuses are the renewal script's, and 6 for outdated orders.
+# Carries out a rollout's orders. It exits as the renewal script does, or with 6 if a file has changed since Go read it.
 . ./base.sh
 . ./heartbeat.sh
 . ./given/orders.sh

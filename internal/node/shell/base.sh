@@ -23,7 +23,7 @@ holds() {
   return 1
 }
 
-# listed LINES LINE
+# listed LINES LINE succeeds if LINE is one of the lines.
 listed() { holds "$newline$1$newline" "$newline$2$newline"; }
 
 # field NAME prints the first value of that name in YAML.
@@ -54,5 +54,5 @@ first_missing() {
   return 1
 }
 
-# on_host PROCESS is false for a namesake in a pod with its own network, such as a hosted control plane's.
+# on_host PROCESS fails for a process in a pod with its own network, such as a hosted control plane's API server.
 on_host() { [ "$(readlink "$1/ns/net")" = "$(readlink "$root/proc/1/ns/net")" ]; }

@@ -21,8 +21,8 @@ fetch() {
   return "$fetched"
 }
 
-# probe STATUSES CERTIFICATE KEY URL OPTION... has curl's status. If STATUSES lists any of HTTP's, another is 22.
-# In their place, = and a text asks for an answer that holds the text.
+# probe STATUSES CERTIFICATE KEY URL OPTION... returns curl's exit status. If STATUSES lists HTTP statuses, it returns
+# 22 for any other. If STATUSES is =TEXT, it returns 22 unless the answer holds that text.
 probe() {
   statuses=$1
   shift

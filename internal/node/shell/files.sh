@@ -12,7 +12,7 @@
 
 decode() { if [ "$1" = base64 ]; then printf %s "$2" | base64 -d; else printf %s "$2"; fi; }
 
-# flush FILE comes before its rename, which could otherwise outlast a power cut without the content.
+# flush FILE comes before the file's rename. Otherwise a power cut could keep the rename and lose the content.
 flush() { sync "$1" 2>/dev/null || :; }
 
 write() { (umask 022; cat >"$1.tmp") && mv -f "$1.tmp" "$1"; }
@@ -109,7 +109,7 @@ forget_staged() {
   done
 }
 
-# stage_undo PATH LINE takes back a file of a bundle whose run never finished, unless it is ours too.
+# stage_undo PATH LINE restores a file that an unfinished run changed, unless this bundle or a finished one has it too.
 stage_undo() {
   locate "$1"
   if [ ! -e "$work/changed/$name" ] || listed "$paths$newline$delivered" "$2"; then return 0; fi
@@ -152,7 +152,7 @@ settle() {
       rm -f "$1/${name#f}"
     fi
   done
-  # A server that watches a file may be watching this copy by now, and reloads when it goes.
+  # A server may be watching the copy in now/. Removing that copy makes it reload the file.
   rm -rf "$1/.k8spki/now"
 }
 

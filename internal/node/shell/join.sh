@@ -1,6 +1,6 @@
 # shellcheck shell=sh
-# Runs the node's kubeadm command. The mark tells a later observation that a kubelet's configuration
-# is only from an attempt.
+# Runs the node's kubeadm command. A marker file stays until that succeeds, so that a later observation does not take
+# the kubelet's configuration as proof of a join.
 . ./base.sh
 . ./heartbeat.sh
 . ./given/join.sh

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
-# Takes away the certificates that a kubelet got by itself, which beat any that it is given. The
-# kubelet finds each through a link, and insists that this stays a link, so they are not staged.
+# Removes the certificates that a kubelet requested itself, since it prefers them to any that it is given. The kubelet
+# finds each through a link, and insists on a link, so they cannot be staged like other files.
 #
 # $pending/aside holds the links. kubelet-bootstrap there says that we wrote bootstrap-kubelet.conf,
 # and kubelet-client.pem is a copy of the old certificate, with which the kubelet asks for another.

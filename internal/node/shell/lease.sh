@@ -17,7 +17,7 @@ fi
 case $verb in
   release) rm -f "$lease" ;;
   take) echo "$owner" >"$lease" ;;
-  # It is gone if another run has come and gone, which outdates all that this one knows.
+  # The lease is missing if another run has taken and released it. What this run has observed is then out of date.
   renew) [ -n "$holder" ] || exit 0; touch "$lease" ;;
 esac
 echo yours

@@ -15,7 +15,7 @@ pending=$state/pending
 timeout=${K8SPKI_TIMEOUT:-180}
 going_back='' staging='' keys=''
 
-# forget_keys leaves none behind that this run brought, and that has not reached its place.
+# forget_keys deletes the keys that this run brought and has not put in place.
 forget_keys() {
   [ -z "$keys" ] || rm -rf "$keys"
   if [ -n "$staging" ]; then
@@ -45,10 +45,10 @@ lock() {
   fi
 }
 
-# keep_new_files ends the time in which the old files can come back.
+# keep_new_files deletes the saved old files. After it there is no rollback.
 keep_new_files() {
   printf '%s\n' "$paths$retained" | write "$state/files"
-  # A key that has signed here is no news when the renewal script offers it again.
+  # Record the keys that have signed here, so that the renewal script accepts them again.
   for key_tail in $signers; do
     grep -qs "$key_tail" "$state/signers" || echo "$key_tail" >>"$state/signers"
   done
@@ -97,7 +97,7 @@ switch_files() {
   (umask 022; mkdir -p "$state")
   unfinished=$(lines_of "$pending/files")
   directories=$(staging_directories)
-  # Until the switch, a run that finishes no earlier one can take back all that it did.
+  # Until the switch, a failure can undo all that this run did, unless it is finishing an earlier run.
   if [ ! -d "$pending" ]; then
     mkdir "$pending"
     has_old_files || staging=yes
@@ -135,7 +135,7 @@ bring_up_all() {
     if [ "$runner" = none ] || { [ -n "$pod" ] && [ "$runner" = kubelet ] && [ ! -s "$pending/$component.restart" ]; }; then
       say "$component does not run on this node, and will read its files when it does"
     elif [ -n "$waiting" ]; then
-      # Without etcd it cannot be healthy, but it will be as soon as it can.
+      # The component cannot be healthy while etcd has no quorum. Restart it now, and it will recover with etcd.
       if [ -e "$pending/$component.restart" ]; then cycle "$component" true || fail "$component"; fi
     elif [ "$component" = etcd ] && [ -e "$pending/no-quorum" ]; then
       bring_up etcd seeks_peers || fail etcd

@@ -6,7 +6,7 @@
 patience=20
 if [ "$timeout" -lt "$patience" ] 2>/dev/null; then patience=$timeout; fi
 
-# With commands of the user's there is no telling what a server has reloaded.
+# With the user's own restart or health commands we cannot tell what a server has reloaded, so every change restarts it.
 hooks=${K8SPKI_RESTART:-}${K8SPKI_HEALTH:-}
 
 # select_component COMPONENT sets the variables that `describe` does.
@@ -16,7 +16,7 @@ select_component() {
   if [ -n "${K8SPKI_RESTART:-}" ]; then runner=hook; fi
 }
 
-# processes_of COMPONENT is for the selected one. etcd's data directory tells it from a namesake.
+# processes_of COMPONENT lists the processes of the component that was selected last. Two etcds differ by their data directory.
 processes_of() (
   if [ -n "$pod" ]; then pod_processes; exit; fi
   grep -lsx "$(printf %.15s "${1%-events}")" "$root"/proc/[0-9]*/comm | while IFS= read -r process; do
@@ -42,7 +42,7 @@ pod_processes() {
   done
 }
 
-# signal NAME PROCESS... Under K8SPKI_ROOT, a number may mean another process here.
+# signal NAME PROCESS... first compares command lines, because under K8SPKI_ROOT the same number may be another process.
 signal() {
   signal_name=$1
   shift
@@ -58,8 +58,8 @@ schedule() {
   if [ "$1" = replace ]; then : >"$pending/$2.manifest"; fi
 }
 
-# note_old_processes MARK is for the static pods with that mark. One that ends later by itself, as
-# a controller does while its etcd is away, needs no second restart.
+# note_old_processes restart|manifest records the processes of the static pods that are to restart in that way. A
+# process that later ends by itself, as a controller does while its etcd is away, then needs no second restart.
 note_old_processes() {
   for component in $components; do
     [ -e "$pending/$component.restart" ] || continue
@@ -99,10 +99,10 @@ restart() {
   esac </dev/null 9>&-
 }
 
-# nudge COMPONENT helps a static pod along. An API server that has closed its port waits a minute
-# for its watches, unless it is signalled again; etcd waits for them until it is killed, and has
-# handed over its leadership by then. A container that has ended before waits for up to five
-# minutes, unless the kubelet is restarted, which keeps that back-off in memory.
+# nudge COMPONENT speeds up a static pod's restart. An API server that has closed its port waits a minute for its
+# watches, unless it gets a second signal. etcd waits for its watches until it is killed, and has handed over its
+# leadership by then. The kubelet delays a container that has ended before by up to five minutes, and forgets that delay
+# when it is restarted itself.
 nudge() {
   [ "$runner" = kubelet ] || return 0
   moment=$(date +%s)

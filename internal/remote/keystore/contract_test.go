@@ -60,7 +60,7 @@ func (c contract) run(t *testing.T) {
 
 			_, failed := ca.Issue(order(admin()))
 			failures := []error{failed}
-			// An issuer's proof yields nothing that could be damaged.
+			// Opening a Vault issuer returns no signature that could be damaged.
 			if fault != storetest.Corrupting || !fixture.Must(keystore.ParseURI(uri)).IsIssuer() {
 				_, failed = open(t, store.Settings(), uri, nil)
 				failures = append(failures, failed)
@@ -170,7 +170,7 @@ func cancelled(t *testing.T, store storetest.Store, name string) {
 func stalled(t *testing.T, store storetest.Store, name string) {
 	uri, settings := store.NewKey(name, pki.ECDSAP256), store.Settings()
 	ca := caOf(t, mustOpen(t, settings, uri, nil))
-	// The shortest limit in which this machine opens the key just now.
+	// Find the shortest timeout in which this machine can open the key just now.
 	settings.Timeout = 100 * time.Millisecond
 	key, err := open(t, settings, uri, nil)
 	for err != nil && settings.Timeout < time.Minute {

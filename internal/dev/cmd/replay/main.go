@@ -28,7 +28,7 @@ func main() {
 	}
 }
 
-// recording makes equal questions, asked at once, get one answer.
+// recording gives one answer to equal requests that arrive together.
 var recording sync.Mutex
 
 func answer[Question, Answer any](ctx context.Context, question *Question, ask func(context.Context, *Question) (*Answer, error)) (*Answer, error) {
@@ -58,7 +58,7 @@ func answer[Question, Answer any](ctx context.Context, question *Question, ask f
 	return result, os.WriteFile(path, text, 0o600)
 }
 
-// timed is the one resource that the real provider always answers for, since its questions hold the time of the plan.
+// timed is the one resource that is never replayed, because its requests hold the time of the plan.
 const timed = "k8spki_rotation"
 
 type server struct{ tfprotov6.ProviderServer }

@@ -26,7 +26,7 @@ sleep infinity & wait
 END
 install -m 755 /dev/stdin root/usr/local/bin/kube-proxy <<'END'
 #!/bin/sh
-# The size of the conntrack table is the machine's own. The last --config wins.
+# A node cannot resize the host's conntrack table, so kube-proxy must not try. The last --config wins.
 sed 's/maxPerCore:.*/maxPerCore: 0/' /var/lib/kube-proxy/config.conf >/tmp/config.conf
 exec /usr/bin/kube-proxy "$@" --config=/tmp/config.conf
 END

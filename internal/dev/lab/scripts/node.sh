@@ -16,7 +16,7 @@ datasource: { NoCloud: { fs_label: null } }
 network: { config: disabled }
 locale: false
 disable_root: false
-# The disk is the machine's, and the host key is the lab's.
+# cloud-init must not resize the host's disk, nor replace the host key that the lab has made.
 growpart: { mode: "off" }
 resize_rootfs: false
 ssh_deletekeys: false
@@ -63,7 +63,7 @@ mkdir -p $units/multi-user.target.wants
 ln -s ../kubelet.service $units/multi-user.target.wants/
 
 put etc/kubelet.d/lab.conf <<'END'
-# Swap and disk are the machine's, and a collected image could never be pulled again.
+# The kubelet must ignore the host's swap and disk usage. An image that it collected could never be pulled again.
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 failSwapOn: false

@@ -15,8 +15,8 @@ changed=''
 components=''
 # The kubelet's folder for its own certificates, and the links in it to take away.
 kubelet_pki='' aside=''
-# With what the kubelet asks for a new certificate, if it must: its old certificate, admin (admin.conf),
-# token (what token_kubeconfig prints), or the bootstrap-kubelet.conf that is there.
+# How the kubelet logs in to ask for a new certificate, if it needs one: with its old certificate, with admin
+# (admin.conf), with token (what token_kubeconfig prints), or with the bootstrap-kubelet.conf that is there.
 enrol=''
 token_kubeconfig() { :; }
 # The batch of keys.sh whose keys stage_key takes, if any.

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
-# Refuses a bundle that is not this node's next state. It judges by the node's files alone,
-# since one that has only booted has no record. What a node lacks is no reason.
+# Refuses a bundle that is not this node's next state. It judges by the node's files alone, since a node that has only
+# booted has no record. A missing file is never a reason to refuse.
 
 refuse_unless_forced() { [ "$force" = 1 ] || refuse "$* K8SPKI_FORCE=1 overrides this."; }
 refuse_as_older() { [ "$force" = older ] || [ "$force" = 1 ] || refuse "$* Use the script of the last apply; K8SPKI_FORCE=older overrides this."; }
@@ -49,7 +49,7 @@ check_role() {
 
 check_name() {
   if [ -z "$node" ]; then
-    # A pool's members all share one bundle, but it is not for a node that has its own.
+    # A pool's bundle fits any member of the pool, but must not reach a node that has a bundle of its own.
     if listed "$paths" /etc/kubernetes/bootstrap-kubelet.conf && ! listed "$paths" "$pki/kubelet.crt" &&
       { any_exists "$pki/kubelet.crt" || grep -qs 'client-certificate-data' "$config/kubelet.conf"; }; then
       refuse_unless_forced "this script is for a pool, and this node has certificates in its own name; check the address."
@@ -78,7 +78,7 @@ check_layout() {
 # check_other_layout CLUSTER_CA ETCD_CA OTHER_CLUSTER_CA OTHER_ETCD_CA ADVICE
 check_other_layout() { if [ "$1" = "$3" ] || [ "$2" = "$4" ]; then refuse_unless_forced "$5."; fi; }
 
-# check_named COMPONENT FLAG: these files have a host's name in theirs, and may be links.
+# check_named COMPONENT FLAG is for files that are named after a host. They may be links.
 check_named() {
   named=$(flag "$1" "$2")
   link=$(readlink "$root$named" || :)

@@ -43,7 +43,7 @@ compare() {
   # The installer makes the user, and may not have run yet.
   if [ -n "$owner" ] && ! grep -qs "^${owner%:*}:" "$root/etc/passwd"; then owner=''; fi
   if [ -e "$file" ]; then
-    # Whoever may not read or write the file now does not gain that, nor the right to run what they cannot read.
+    # Never loosen the mode: nobody gains the right to read or write the file, or to run one that they cannot read.
     present_mode=$(stat -L -c %a "$file")
     withheld=$((066 & ~0$present_mode))
     mode=$(printf %o $((0$2 & ~withheld & ~((withheld & 044) >> 2))))
@@ -170,7 +170,8 @@ compare_served() {
   fi
 }
 
-# needs_certificate is about the kubelet's own, which beats any in kubelet.conf while it is unexpired.
+# needs_certificate succeeds if the kubelet must replace the certificate that it requested itself. Until that one
+# expires, the kubelet prefers it to any in kubelet.conf.
 needs_certificate() {
   select_component kubelet
   [ "$runner" = systemd ] && [ "$role" != etcd ] || return 1
