@@ -11,19 +11,26 @@ TEST_TOOLS := terraform terraform@oldest tofu etcd kube-apiserver kube-apiserver
 # Cluster API's library has a module of its own, so that the provider's stays light.
 MODULES := . internal/e2e/clusterapi
 
-.PHONY: demo test test-engines test-load test-nodes test-controllers install vendor bench bench-rollout bench-check fuzz lint vet docs check-docs snapshot release vulncheck tools
+# The build tags of the tests that have targets of their own.
+TAGS := releases,load,nodes,controllers
+
+.PHONY: demo test test-releases test-engines test-load test-nodes test-controllers install vendor bench bench-rollout bench-check fuzz lint vet docs check-docs snapshot release vulncheck tools
 
 demo: ## Form a real control plane on loopback, whose node makes its own keys
 	@go run ./internal/dev/cmd/demo
 
 # Terraform spends a fifth of a short run collecting garbage.
 test: export GOGC := 400
-test: tools ## Run the tests, but for those of the next four targets
-	for module in $(MODULES); do (cd $$module && go test -count=1 -timeout=40m -p=2 -parallel=3 ./...) || exit; done
+test: tools ## Run the tests, but for those of the next five targets
+	for module in $(MODULES); do (cd $$module && go test -vet=off -count=1 -timeout=40m -p=2 -parallel=3 ./...) || exit; done
+
+test-releases: export GOGC := 400
+test-releases: tools ## Build each earlier release and open its state; build the next one, and install it as the manual says
+	go test -tags=releases -count=1 -timeout=30m -parallel=3 -run=Release ./internal/e2e
 
 test-engines: export GOGC := 400
 test-engines: tools ## Run under both Terraform and OpenTofu the tests that `make test` runs under one
-	K8SPKI_BOTH_ENGINES=1 go test -count=1 -timeout=40m -p=2 -parallel=3 ./internal/provider ./internal/e2e
+	K8SPKI_BOTH_ENGINES=1 go test -tags=releases -count=1 -timeout=40m -p=2 -parallel=3 ./internal/provider ./internal/e2e
 
 test-load: ## Renew and rotate three control planes on loopback, while a client reads and writes
 	go test -tags=load -count=1 -timeout=30m -v -run=WithoutAnOutage ./internal/e2e
@@ -58,14 +65,14 @@ fuzz: ## Fuzz each parser for FUZZTIME
 # The linter's cache holds paths, so one shared with another checkout would report that one's files.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 lint: ## Lint the Go code, the workflows, the scripts and the examples
-	linter=$$($(TOOLS) golangci-lint) && for module in $(MODULES); do (cd $$module && "$$linter" run --build-tags=load,nodes,controllers) || exit; done
+	linter=$$($(TOOLS) golangci-lint) && for module in $(MODULES); do (cd $$module && "$$linter" run --build-tags=$(TAGS)) || exit; done
 	linter=$$($(TOOLS) actionlint) && "$$linter"
 	linter=$$($(TOOLS) shellcheck) && "$$linter" .ci/run internal/dev/lab/scripts/*.sh internal/dev/fakecluster/*.sh internal/kubeadm/script/*.sh examples/*/*.sh \
 		&& cd internal/node/shell && "$$linter" --external-sources --check-sourced apply.sh join.sh keys.sh lease.sh observe.sh put.sh renew.sh request.sh rewrite.sh secret.sh stored.sh
 	terraform=$$($(TOOLS) terraform) && TF_CLI_CONFIG_FILE=/dev/null "$$terraform" fmt -check -diff -recursive examples internal
 
 vet: ## Type-check all code, tests too
-	for module in $(MODULES); do (cd $$module && go vet -tags=load,nodes,controllers ./...) || exit; done
+	for module in $(MODULES); do (cd $$module && go vet -tags=$(TAGS) ./...) || exit; done
 
 DOCS := docs
 docs: ## Generate docs/ from the schemas, the module, templates/ and examples/

@@ -87,7 +87,7 @@ func snippets(page string) []snippet {
 	return all
 }
 
-// The README's snippets are run by TestInstalling. All others must come from examples/.
+// The README's snippets are run by TestInstallingAReleaseOrAClone. All others must come from examples/.
 func TestEverySnippetIsAnExampleOrAValidCommand(t *testing.T) {
 	t.Parallel()
 	examples, targets := text("examples/*/*.tf", "examples/*/*/*.tf"), captures(`(?m)^([\w-]+):`, text("GNUmakefile"))

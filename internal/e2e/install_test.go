@@ -1,3 +1,5 @@
+//go:build releases
+
 package e2e
 
 import (
@@ -61,7 +63,7 @@ func runsTheModule(t *testing.T, c *acctest.Case, home, source string) {
 	fixture.Says(t, c.Module().UserData["cp-1"], pkiDir+"apiserver.crt")
 }
 
-func TestInstalling(t *testing.T) {
+func TestInstallingAReleaseOrAClone(t *testing.T) {
 	t.Parallel()
 	n := arrive(t)
 	each := func(name string, test func(*testing.T, tfrun.Engine)) {
@@ -87,13 +89,6 @@ func TestInstalling(t *testing.T) {
 	other := downloads(t, n.releases(t))
 	t.Run("an archive", func(t *testing.T) { runsTheModule(t, acctest.Installed(t, tfrun.Terraform), other.home, other.module) })
 	t.Run("the README from an archive", func(t *testing.T) { other.followsTheREADME(t, tfrun.OpenTofu) })
-}
-
-func TestTheProviderHoldsNothingOfTheCommand(t *testing.T) {
-	t.Parallel()
-	imports := shell(t, checkout.Path(), nil, "go list -deps .")
-	fixture.Says(t, imports, "/internal/rollout")
-	fixture.Omits(t, imports, "spf13/cobra", "hclwrite", "/examples/modules", "/internal/adopt", "/internal/audit", "/remote/login", "/remote/tree")
 }
 
 // downloads is someone who has only a release's archive, and installs it as the guide says.

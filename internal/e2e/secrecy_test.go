@@ -6,6 +6,7 @@ import (
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/acctest"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
+	"github.com/k8spki/terraform-provider-k8spki/internal/dev/tfrun"
 )
 
 const secretive = `
@@ -65,7 +66,7 @@ ephemeral "k8spki_kubeconfig" "short" {
 func TestNoSecretIsLoggedOrShown(t *testing.T) {
 	t.Parallel()
 	mirror := buildToday(t)
-	for _, engine := range acctest.Engines() {
+	for _, engine := range acctest.AtLeast(tfrun.Terraform) {
 		t.Run(string(engine), func(t *testing.T) {
 			c, ca, other := acctest.Installed(t, engine, mirror), fixture.CA("kubernetes"), fixture.Key().PEM()
 			c.Config(secretive, cluster(arguments{
