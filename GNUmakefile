@@ -12,25 +12,30 @@ TEST_TOOLS := terraform terraform@oldest tofu etcd kube-apiserver kube-apiserver
 MODULES := . internal/e2e/clusterapi
 
 # The build tags of the tests that have targets of their own.
-TAGS := releases,load,nodes,controllers
+TAGS := load,nodes,controllers
 
-.PHONY: demo test test-releases test-engines test-load test-nodes test-controllers install vendor bench bench-rollout bench-check fuzz lint vet docs check-docs snapshot release vulncheck tools
+# The names of the tests that `make test` leaves to `make test-long`, by what they do: build a release, follow the
+# manual or an example, or repeat a scenario with a fault at each step or with seeded faults.
+LONG := Release|Runbook|Demo|Example|Destinations|Kill|WhereverAnApplyStops|AlwaysTrust|NoSequenceOfEdits
+
+.PHONY: demo test test-long test-engines test-load test-nodes test-controllers install vendor bench bench-rollout bench-check fuzz lint vet docs check-docs snapshot release vulncheck tools
 
 demo: ## Form a real control plane on loopback, whose node makes its own keys
 	@go run ./internal/dev/cmd/demo
 
 # Terraform spends a fifth of a short run collecting garbage.
-test: export GOGC := 400
+test test-long test-engines: export GOGC := 400
+GO_TEST := go test -vet=off -count=1 -timeout=40m -p=2 -parallel=3
+
 test: tools ## Run the tests, but for those of the next five targets
-	for module in $(MODULES); do (cd $$module && go test -vet=off -count=1 -timeout=40m -p=2 -parallel=3 ./...) || exit; done
+	$(GO_TEST) -skip='$(LONG)' ./...
 
-test-releases: export GOGC := 400
-test-releases: tools ## Build each earlier release and open its state; build the next one, and install it as the manual says
-	go test -tags=releases -count=1 -timeout=30m -parallel=3 -run=Release ./internal/e2e
+test-long: tools ## Run the tests of releases, of the manual's steps and examples, and the sweeps of faults
+	$(GO_TEST) -run='$(LONG)' ./...
+	cd internal/e2e/clusterapi && $(GO_TEST) ./...
 
-test-engines: export GOGC := 400
-test-engines: tools ## Run under both Terraform and OpenTofu the tests that `make test` runs under one
-	K8SPKI_BOTH_ENGINES=1 go test -tags=releases -count=1 -timeout=40m -p=2 -parallel=3 ./internal/provider ./internal/e2e
+test-engines: tools ## Run under both Terraform and OpenTofu the tests that those two run under one
+	K8SPKI_BOTH_ENGINES=1 $(GO_TEST) ./internal/provider ./internal/e2e
 
 test-load: ## Renew and rotate three control planes on loopback, while a client reads and writes
 	go test -tags=load -count=1 -timeout=30m -v -run=WithoutAnOutage ./internal/e2e

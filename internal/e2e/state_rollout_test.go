@@ -1,5 +1,3 @@
-//go:build releases
-
 package e2e
 
 import (
