@@ -34,6 +34,8 @@ type Request struct {
 	// KeysOnNode says that a rollout adds the node's credentials, so that the bundle is complete without them.
 	// It then has no user-data.
 	KeysOnNode bool
+	// FilesOnly leaves the user-data out, for a rollout, which delivers the files themselves.
+	FilesOnly bool
 }
 
 // Bundle is one node's files.
@@ -101,7 +103,7 @@ func Build(request Request) (*Bundle, error) {
 			bundle.CAHashes = append(bundle.CAHashes, pki.DiscoveryHash(ca))
 		}
 	}
-	if request.KeysOnNode {
+	if request.KeysOnNode || request.FilesOnly {
 		return bundle, nil
 	}
 	if bundle.UserData, err = request.render(settings, files, material); err != nil {

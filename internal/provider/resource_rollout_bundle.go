@@ -56,5 +56,7 @@ func unpackBundle(packed string) (*bundle.Bundle, error) {
 	if err := readObject(ctx, arguments, raw, &in); err != nil {
 		return nil, err
 	}
-	return bundle.Build(in.request())
+	request := in.request()
+	request.FilesOnly = true
+	return bundle.Build(request)
 }

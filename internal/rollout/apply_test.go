@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/k8spki/terraform-provider-k8spki/internal/bundle"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fakecluster"
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
 	"github.com/k8spki/terraform-provider-k8spki/internal/input"
@@ -256,4 +257,19 @@ func TestADeliveryNeverLoosensAMode(t *testing.T) {
 	for path, mode := range map[string]os.FileMode{notes: 0o600, pkiDir + "apiserver.crt": 0o640, key: 0o600, adminConf: 0o600} {
 		fixture.Equal(t, "the mode of "+path, n.Mode(path), mode)
 	}
+}
+
+func TestAWorkersBundleIsBuiltOnceForEachStage(t *testing.T) {
+	t.Parallel()
+	w := settled(t, 1, 1)
+	w.renewals["w-1"]++
+	r, builds := w.rollout(), 0
+	worker := r.Cluster.Nodes["w-1"]
+	build := worker.Bundle
+	worker.Bundle = func() (*bundle.Bundle, error) { builds++; return build() }
+	r.Cluster.Nodes["w-1"] = worker
+	_, err := r.Apply(t.Context(), w.Env())
+	fixture.OK(t, err)
+	fixture.Equal(t, "the deliveries", w.Deliveries(), []string{"w-1"})
+	fixture.Equal(t, "the builds to observe, to decide and to deliver", builds, 3)
 }

@@ -98,8 +98,8 @@ type Node struct {
 	// Address is the first of its own addresses, if it has any.
 	Address     input.Maybe[string]
 	Fingerprint input.Maybe[string]
-	// Bundle holds secrets. It is called only once the fingerprint is known, and for a worker anew each
-	// time, so that only one batch's are in memory.
+	// Bundle holds secrets. It is called only once the fingerprint is known, and for a worker anew in each
+	// stage, so that only one batch's are in memory.
 	Bundle func() (*bundle.Bundle, error)
 	// Credentials tell a plan, by profile, what changes on a control plane or an etcd host while the fingerprint is unknown.
 	Credentials map[string]change.Planned

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/change"
@@ -297,7 +298,10 @@ func (r *run) proveServers(ctx context.Context) error {
 
 func (r *run) updateWorkers(ctx context.Context) error {
 	return inBatches(toVisit(r.workers), r.MaxParallel, func(m *machine) error {
-		defer func() { m.state, m.held = nil, nil }() // nothing reads them again, and there may be a thousand
+		// A worker's bundle and state are in memory only for its turn, since there may be a thousand workers.
+		build := m.bundle
+		m.bundle = sync.OnceValues(build)
+		defer func() { m.bundle, m.state, m.held = build, nil, nil }()
 		if m.state == nil || m.outdated {
 			if err := r.observeBooted(ctx, m, true); err != nil {
 				return err
