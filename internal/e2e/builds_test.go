@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"log"
 	"os"
 	"path/filepath"
@@ -31,6 +32,17 @@ func TestMain(m *testing.M) {
 func buildToday(t *testing.T) string {
 	t.Helper()
 	return build(t, "today", "0.0.2", func() string { return checkout.Path() })
+}
+
+// buildRelease returns a mirror with a commit's provider as version 0.0.1, and the source of its module.
+func buildRelease(t *testing.T, commit string) (mirror, module string) {
+	t.Helper()
+	source := filepath.Join(builds.dir, commit+".source")
+	mirror = build(t, commit, "0.0.1", func() string {
+		shell(t, checkout.Path(), nil, fmt.Sprintf("mkdir -p '%[2]s' && git archive %[1]s | tar -x -C '%[2]s'", commit, source))
+		return source
+	})
+	return mirror, filepath.Join(source, "examples/modules/cluster")
 }
 
 // build returns the mirror of a name, and makes it if no test has.

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -65,17 +64,6 @@ func TestEveryReleasesStateOpensWhole(t *testing.T) {
 			}
 		})
 	}
-}
-
-// buildRelease returns a mirror with a commit's provider as version 0.0.1, and the source of its module.
-func buildRelease(t *testing.T, commit string) (mirror, module string) {
-	t.Helper()
-	source := filepath.Join(builds.dir, commit+".source")
-	mirror = build(t, commit, "0.0.1", func() string {
-		shell(t, checkout.Path(), nil, fmt.Sprintf("mkdir -p '%[2]s' && git archive %[1]s | tar -x -C '%[2]s'", commit, source))
-		return source
-	})
-	return mirror, filepath.Join(source, "examples/modules/cluster")
 }
 
 // keepKeysElsewhere gives a release's configuration a key in every kind of store, and ephemeral ones.

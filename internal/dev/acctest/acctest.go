@@ -71,8 +71,8 @@ func AtLeast(engine tfrun.Engine) []tfrun.Engine {
 	return []tfrun.Engine{engine}
 }
 
-// EnginesFor picks one engine by a hash of the test's name, so that each runs about half of the tests. Under `make
-// test-engines` it lists both.
+// EnginesFor picks one engine by a hash of the test's name, so that each runs about half of the tests.
+// Under `make test-engines` it lists both.
 func EnginesFor(name string) []tfrun.Engine {
 	return AtLeast(Engines()[crc32.ChecksumIEEE([]byte(name))%2])
 }
