@@ -3,7 +3,6 @@ package fakecluster
 import (
 	"os"
 	"strings"
-	"sync"
 
 	"github.com/k8spki/terraform-provider-k8spki/internal/dev/fixture"
 	"github.com/k8spki/terraform-provider-k8spki/internal/pki"
@@ -16,7 +15,7 @@ import (
 func (c *Cluster) openssl(args []string) output {
 	switch command := strings.Join(args, " "); {
 	case command == "genpkey -algorithm RSA -pkeyopt rsa_keygen_bits:2048":
-		return output{stdout: fixture.PKCS8(nthRSAKey(int(c.rsaKeys.Add(1))))}
+		return output{stdout: fixture.PKCS8(nthRSAKey(c.rsaKeys.Add(1)))}
 	case strings.HasPrefix(command, "genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256 -out "):
 		if os.WriteFile(args[len(args)-1], []byte(fixture.PKCS8(fixture.Key())), 0o600) == nil {
 			return output{}
@@ -30,17 +29,5 @@ func (c *Cluster) openssl(args []string) output {
 	return output{status: 1}
 }
 
-var rsaKeys struct {
-	sync.Mutex
-	made []pki.Key
-}
-
-// nthRSAKey counts from 1. All clusters of a test binary share the keys, and none gets one twice.
-func nthRSAKey(n int) pki.Key {
-	rsaKeys.Lock()
-	defer rsaKeys.Unlock()
-	for len(rsaKeys.made) < n {
-		rsaKeys.made = append(rsaKeys.made, fixture.Must(pki.RSA2048.Generate()))
-	}
-	return rsaKeys.made[n-1]
-}
+// nthRSAKey is shared by all clusters of a test binary. Each counts for itself, and so gets no key twice.
+var nthRSAKey = remembered(func(int64) pki.Key { return fixture.Must(pki.RSA2048.Generate()) })
