@@ -3,7 +3,6 @@ package rollout_test
 import (
 	"errors"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -92,16 +91,17 @@ func TestAPlansTableIsWhatTheApplyDoes(t *testing.T) {
 	fixture.Equal(t, "the restarts", w.restarts(), []string{"cp-1 kube-scheduler", "cp-2 kube-scheduler", "w-1 kubelet", "w-3 kubelet"})
 
 	for _, w.step = range []int{trust, sign} {
-		promised, done := map[string][]string{}, map[string][]string{}
+		promised, done := map[string]string{}, map[string]string{}
 		for nodes, components := range restartsIn(w.preview().Summary) {
 			for name := range strings.SplitSeq(nodes, ", ") {
-				promised[name] = slices.Sorted(strings.FieldsSeq(components))
+				// An API server is stopped before its etcd, and here it comes back at once.
+				promised[name] = strings.Replace(components, "etcd kube-apiserver", "kube-apiserver etcd", 1)
 			}
 		}
 		w.apply()
-		for _, restart := range slices.Sorted(slices.Values(w.restarts())) {
+		for _, restart := range w.restarts() {
 			name, component, _ := strings.Cut(restart, " ")
-			done[name] = append(done[name], component)
+			done[name] = strings.TrimSpace(done[name] + " " + component)
 		}
 		fixture.Equal(t, "the restarts of a phase", done, promised)
 	}
